@@ -1,0 +1,1 @@
+//! The native vectorised engine.

@@ -1,0 +1,1 @@
+//! The unresolved plan, and its resolution into IR.

@@ -1,0 +1,2 @@
+//! The planforge command line.
+fn main() {}

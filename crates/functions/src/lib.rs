@@ -1,0 +1,1 @@
+//! What each SQL function and cast means: signature, nullability and Arrow kernel.

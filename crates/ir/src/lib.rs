@@ -1,0 +1,1 @@
+//! Types, expressions and operators of planforge's intermediate representation.

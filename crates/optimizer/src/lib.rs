@@ -1,0 +1,1 @@
+//! The rule-driven e-graph optimizer.

@@ -1,0 +1,1 @@
+//! A programmable query optimizer for Spark SQL.

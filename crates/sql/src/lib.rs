@@ -1,0 +1,1 @@
+//! Spark SQL text to the unresolved plan.

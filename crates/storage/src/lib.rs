@@ -1,0 +1,1 @@
+//! Tables: listing, partitions, statistics, readers and writers.
