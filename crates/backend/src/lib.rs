@@ -1,1 +1,34 @@
-//! The trait that every engine implements.
+//! The trait that every engine implements. A backend runs the plan that it is given, and knows no rules.
+
+use std::num::NonZeroUsize;
+
+use arrow::record_batch::RecordBatch;
+use planforge_ir::{Profile, Query, Result};
+
+/// A query's rows, in batches with the schema of [`Query::arrow_schema`]. Dropping it stops the work.
+pub type BatchStream = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
+
+/// What a query may use.
+#[derive(Clone, Copy, Debug)]
+pub struct Resources {
+    /// The number of worker threads.
+    pub threads: NonZeroUsize,
+}
+
+impl Default for Resources {
+    fn default() -> Resources {
+        Resources { threads: std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN) }
+    }
+}
+
+/// An engine that runs physical plans with Spark's answers and error classes.
+pub trait Backend: Send + Sync {
+    /// What it can run, and at what cost.
+    fn profile(&self) -> Profile;
+
+    /// The engine's own form of a physical plan, as text. Nothing is run.
+    fn describe(&self, query: &Query, resources: &Resources) -> Result<String>;
+
+    /// Starts a physical plan.
+    fn execute(&self, query: &Query, resources: &Resources) -> Result<BatchStream>;
+}

@@ -1,0 +1,131 @@
+//! What plans and the optimizer know of a stored table. Reading its rows is the backends' business.
+
+use std::any::Any;
+use std::fmt::Debug;
+use std::hash::{Hash, Hasher};
+use std::ops::Deref;
+use std::sync::Arc;
+
+use crate::{DataType, Result, Value};
+
+/// A column of a table.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Field {
+    /// Its name.
+    pub name: String,
+    /// Its type.
+    pub data_type: DataType,
+    /// False only if no row of any file can hold NULL.
+    pub nullable: bool,
+}
+
+/// The rows of a table that share their values of the partition columns.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Partition {
+    /// A value for each partition column.
+    pub values: Vec<Value>,
+}
+
+/// Some partitions of a table, as ascending indices into [`Table::partitions`].
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct PartitionSet(Arc<[usize]>);
+
+impl Deref for PartitionSet {
+    type Target = [usize];
+
+    fn deref(&self) -> &[usize] {
+        &self.0
+    }
+}
+
+impl FromIterator<usize> for PartitionSet {
+    fn from_iter<I: IntoIterator<Item = usize>>(indices: I) -> PartitionSet {
+        PartitionSet(indices.into_iter().collect())
+    }
+}
+
+/// What the files' metadata says of a column in some partitions.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ColumnStatistics {
+    /// A lower and an upper bound of all values other than NULL and NaN, if every file gives them.
+    pub bounds: Option<(Value, Value)>,
+    /// The exact number of NULLs, if every file gives it.
+    pub nulls: Option<u64>,
+    /// An estimate of the number of distinct values.
+    pub distinct: Option<f64>,
+    /// An estimate of a string's or binary value's mean length in bytes.
+    pub mean_length: Option<f64>,
+}
+
+/// A stored table. Only `rows` and `column_statistics` open files, and only those of the partitions named.
+pub trait Table: Any + Debug + Send + Sync {
+    /// What the user calls it.
+    fn name(&self) -> &str;
+
+    /// Its columns. The partition columns are the last.
+    fn fields(&self) -> &[Field];
+
+    /// How many of the fields are partition columns.
+    fn partition_field_count(&self) -> usize;
+
+    /// Its partitions. A table without partition columns has exactly one.
+    fn partitions(&self) -> &[Partition];
+
+    /// A guess at the number of rows, from what is known without opening another file.
+    fn guess_rows(&self, partitions: &PartitionSet) -> f64;
+
+    /// The number of rows.
+    fn rows(&self, partitions: &PartitionSet) -> Result<u64>;
+
+    /// What is known of the field with this index.
+    fn column_statistics(&self, partitions: &PartitionSet, field: usize) -> Result<ColumnStatistics>;
+}
+
+/// A shared table, equal only to its own clones.
+#[derive(Clone, Debug)]
+pub struct TableRef(Arc<dyn Table>);
+
+impl TableRef {
+    /// Wraps a table.
+    pub fn new(table: Arc<dyn Table>) -> TableRef {
+        TableRef(table)
+    }
+
+    /// The table as its own type, for a backend that reads it.
+    pub fn downcast<T: Table>(&self) -> Option<Arc<T>> {
+        (self.0.clone() as Arc<dyn Any + Send + Sync>).downcast().ok()
+    }
+
+    /// Every partition.
+    pub fn all_partitions(&self) -> PartitionSet {
+        (0..self.partitions().len()).collect()
+    }
+
+    /// The place of a field among the partition columns, if it is one.
+    pub fn partition_position(&self, field: usize) -> Option<usize> {
+        field.checked_sub(self.fields().len() - self.partition_field_count())
+    }
+}
+
+impl Deref for TableRef {
+    type Target = dyn Table;
+
+    fn deref(&self) -> &dyn Table {
+        &*self.0
+    }
+}
+
+impl PartialEq for TableRef {
+    fn eq(&self, other: &TableRef) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for TableRef {}
+
+/// By name and not by address, so that the same query hashes the same in every run.
+impl Hash for TableRef {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.name().hash(state);
+    }
+}
