@@ -1,0 +1,160 @@
+//! One Parquet file. Its footer is read when first needed, once, and every failure names the file.
+
+use std::fmt::Display;
+use std::fs::File;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData};
+use planforge_ir::{DataType, Error, Field, Result, Scan};
+
+use crate::chunk::{self, Chunk};
+use crate::pruning;
+use crate::schema::{self, StoredColumn};
+
+/// Adds up the time that a table and its files spend on metadata.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Stopwatch(Arc<AtomicU64>);
+
+impl Stopwatch {
+    pub fn time<T>(&self, work: impl FnOnce() -> T) -> T {
+        let start = Instant::now();
+        let result = work();
+        self.0.fetch_add(start.elapsed().as_nanos() as u64, Ordering::Relaxed);
+        result
+    }
+
+    pub fn total(&self) -> Duration {
+        Duration::from_nanos(self.0.load(Ordering::Relaxed))
+    }
+}
+
+#[derive(Debug)]
+struct Footer {
+    metadata: Arc<ParquetMetaData>,
+    columns: Vec<StoredColumn>,
+}
+
+/// A file of a table.
+#[derive(Debug)]
+pub struct ParquetFile {
+    path: PathBuf,
+    size: u64,
+    footer: OnceLock<Result<Footer>>,
+    pub(crate) stopwatch: Stopwatch,
+}
+
+impl ParquetFile {
+    pub(crate) fn new(path: PathBuf, size: u64, stopwatch: Stopwatch) -> ParquetFile {
+        ParquetFile { path, size, footer: OnceLock::new(), stopwatch }
+    }
+
+    /// Where it is.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Its size in bytes when it was listed.
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
+    /// Read once, then cached. A missing or damaged file is named. Every column chunk lies inside the file.
+    pub fn footer(&self) -> Result<Arc<ParquetMetaData>> {
+        Ok(self.loaded()?.metadata.clone())
+    }
+
+    /// The leaf column that holds a (non-partition) field in this file: `None` if the file lacks it, so that it reads
+    /// as NULL; an error that names file and column if its type does not fit. A narrower integer, float or decimal
+    /// of the same scale fits, and so does either kind of timestamp.
+    pub fn column_index(&self, field: &Field) -> Result<Option<usize>> {
+        let mut named = self.loaded()?.columns.iter().filter(|column| same_name(&column.name, &field.name));
+        let Some(column) = named.next() else { return Ok(None) };
+        if named.next().is_some() {
+            return Err(self.read_error(format_args!("it has more than one column named `{}`", field.name)));
+        }
+        match self.type_of(column)? {
+            DataType::Null => Ok(None),
+            stored if schema::fits(&stored, &field.data_type) => Ok(Some(column.leaf)),
+            stored => {
+                let (path, Field { name, data_type, .. }) = (self.path.display(), field);
+                let message = format!("The column `{name}` is {data_type} in the table, but {stored} in {path}.");
+                Err(Error::new("FAILED_READ_FILE.PARQUET_COLUMN_DATA_TYPE_MISMATCH", message))
+            }
+        }
+    }
+
+    /// The row groups for which the footer does not prove that no row passes `scan.conditions`.
+    pub fn row_groups_for(&self, scan: &Scan) -> Result<Vec<usize>> {
+        pruning::row_groups(self, scan)
+    }
+
+    /// FAILED_READ_FILE, naming this file.
+    pub fn read_error(&self, cause: impl Display) -> Error {
+        Error::new("FAILED_READ_FILE.NO_HINT", format!("Cannot read {}: {cause}", self.path.display()))
+    }
+
+    pub(crate) fn rows(&self) -> Result<u64> {
+        Ok(self.loaded()?.metadata.row_groups().iter().map(|group| group.num_rows() as u64).sum())
+    }
+
+    /// Its columns, all taken to be nullable.
+    pub(crate) fn fields(&self) -> Result<Vec<Field>> {
+        let field = |column: &StoredColumn| {
+            Ok(Field { name: column.name.clone(), data_type: self.type_of(column)?, nullable: true })
+        };
+        self.loaded()?.columns.iter().map(field).collect()
+    }
+
+    /// What the footer proves of a field in each row group.
+    pub(crate) fn chunks(&self, field: &Field) -> Result<Vec<Chunk>> {
+        Ok(chunk::chunks(&self.loaded()?.metadata, self.column_index(field)?, &field.data_type))
+    }
+
+    fn type_of(&self, column: &StoredColumn) -> Result<DataType> {
+        column.data_type.clone().map_err(|kind| {
+            Error::not_implemented(format_args!("The {kind} column `{}` of {}", column.name, self.path.display()))
+        })
+    }
+
+    fn loaded(&self) -> Result<&Footer> {
+        self.footer.get_or_init(|| self.stopwatch.time(|| self.read_footer())).as_ref().map_err(Error::clone)
+    }
+
+    fn read_footer(&self) -> Result<Footer> {
+        let path = self.path.display();
+        let damaged = |cause: &dyn Display| {
+            let message = format!("{path} is damaged, or is not a Parquet file: {cause}");
+            Error::new("FAILED_READ_FILE.CANNOT_READ_FILE_FOOTER", message)
+        };
+        // Opening a named pipe would wait for a writer.
+        if self.size == 0 && self.path.exists() {
+            return Err(damaged(&"it is empty"));
+        }
+        let file = File::open(&self.path).map_err(|cause| match cause.kind() {
+            ErrorKind::NotFound => Error::new("FAILED_READ_FILE.FILE_NOT_EXIST", format!("{path} does not exist.")),
+            _ => self.read_error(cause),
+        })?;
+        let metadata = ParquetMetaDataReader::new().parse_and_finish(&file).map_err(|cause| damaged(&cause))?;
+        if !metadata.row_groups().iter().all(|group| self.holds(group)) {
+            return Err(damaged(&"its footer describes data outside the file"));
+        }
+        Ok(Footer { columns: schema::stored_columns(metadata.file_metadata()), metadata: Arc::new(metadata) })
+    }
+
+    fn holds(&self, group: &RowGroupMetaData) -> bool {
+        let inside = |chunk: &ColumnChunkMetaData| {
+            let start = chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset());
+            start >= 0 && chunk.compressed_size() >= 0 && start as u64 + chunk.compressed_size() as u64 <= self.size
+        };
+        group.num_rows() >= 0 && group.columns().iter().all(inside)
+    }
+}
+
+/// Spark matches columns' names in any case.
+pub(crate) fn same_name(a: &str, b: &str) -> bool {
+    a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase))
+}
