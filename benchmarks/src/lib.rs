@@ -1,1 +1,14 @@
-//! The benchmark harness.
+//! Benchmark workloads: their data, their queries, and what counts as a right answer to each.
+
+mod answer;
+mod check;
+mod dataset;
+mod query;
+pub mod rules;
+pub mod tpch;
+mod workload;
+
+pub use answer::{Answer, Cell};
+pub use check::{Reference, Tolerance};
+pub use query::Query;
+pub use workload::{Case, Workload};

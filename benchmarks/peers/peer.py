@@ -1,0 +1,96 @@
+"""Runs one peer engine in this process, and times the queries that the harness sends.
+
+The protocol is a JSON object a line. The first request names the engine, its threads and the tables, and is
+answered with the engine's version. Each later one holds SQL and the path to write the result to, as an Arrow
+stream. The clock covers planning, execution and fetching the whole result, and nothing else.
+"""
+
+import json
+import os
+import sys
+import time
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import pyarrow
+
+Tables = dict[str, Path]
+# From SQL to a result that is wholly in memory, in the engine's own form, and that `pyarrow.table` can read.
+Engine = Callable[[str], Any]
+
+
+def open_duckdb(tables: Tables, threads: int) -> Engine:
+    import duckdb
+
+    connection = duckdb.connect(config={"threads": threads})
+    connection.execute("set parquet_metadata_cache = true")
+    connection.execute("set enable_progress_bar = false")
+    for name, path in tables.items():
+        files = sorted(path.rglob("*.parquet")) if path.is_dir() else [path]
+        connection.read_parquet([str(file) for file in files], hive_partitioning=path.is_dir()).create_view(name)
+    return lambda sql: connection.sql(sql).to_arrow_table()
+
+
+def partition_columns(path: Path) -> list[tuple[str, Any]]:
+    """DataFusion must be told the keys of a partitioned folder. One whose value is all digits is an integer."""
+    if not path.is_dir():
+        return []
+    folders = min(path.rglob("*.parquet")).relative_to(path).parent.parts
+    pairs = (folder.split("=", 1) for folder in folders)
+    return [(key, pyarrow.int32() if value.isdigit() else pyarrow.string()) for key, value in pairs]
+
+
+def open_datafusion(tables: Tables, threads: int) -> Engine:
+    os.environ["TOKIO_WORKER_THREADS"] = str(threads)
+    import datafusion
+
+    config = datafusion.SessionConfig().with_target_partitions(threads)
+    config = config.set("datafusion.execution.collect_statistics", "true")
+    context = datafusion.SessionContext(config)
+    context.sql("set datafusion.runtime.metadata_cache_limit = '1G'")
+    for name, path in tables.items():
+        context.register_parquet(name, path, table_partition_cols=partition_columns(path))
+    return lambda sql: context.sql(sql).to_arrow_table()
+
+
+def open_polars(tables: Tables, threads: int) -> Engine:
+    os.environ["POLARS_MAX_THREADS"] = str(threads)
+    import polars
+
+    # A frame keeps its files' metadata from one query to the next.
+    frames = {name: polars.scan_parquet(path, glob=False) for name, path in tables.items()}
+    context = polars.SQLContext(frames)
+    return lambda sql: context.execute(sql).collect(engine="streaming")
+
+
+ENGINES = {"duckdb": open_duckdb, "datafusion": open_datafusion, "polars": open_polars}
+
+
+def measure(engine: Engine, sql: str, answer: str) -> dict[str, float]:
+    wall, cpu = time.perf_counter(), time.process_time()
+    result = engine(sql)
+    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+    table = pyarrow.table(result)
+    with pyarrow.ipc.new_stream(answer, table.schema) as writer:
+        writer.write_table(table)
+    return {"seconds": wall, "cpu_seconds": cpu}
+
+
+def main() -> None:
+    setup = json.loads(input())
+    engine = ENGINES[setup["engine"]]({name: Path(path) for name, path in setup["tables"]}, setup["threads"])
+    print(json.dumps({"Ok": version(setup["engine"])}), flush=True)
+    for line in sys.stdin:
+        request = json.loads(line)
+        reply: dict[str, object]
+        try:
+            reply = {"Ok": measure(engine, request["sql"], request["answer"])}
+        except Exception as error:  # noqa: BLE001 - Each engine has its own classes, and the harness reports them all.
+            reply = {"Err": str(error)}
+        print(json.dumps(reply), flush=True)
+
+
+if __name__ == "__main__":
+    main()

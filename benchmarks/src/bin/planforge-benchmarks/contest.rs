@@ -1,0 +1,188 @@
+//! Runs a workload's queries on every entrant. A time is recorded only if every run of the query gave a right answer.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use indicatif::ProgressBar;
+use planforge_benchmarks::{Answer, Case, Query, Reference, Workload};
+
+use crate::options::{Backend, Options};
+use crate::peers::{self, Peer};
+use crate::planforge::{Binary, Invocation, Planned};
+use crate::report::{Outcome, Row, Source, Timing};
+use crate::stopwatch::Usage;
+
+/// Rule files that only offer alternatives, so that every query still has a feasible plan without them.
+pub const OPTIONAL_RULES: [&str; 4] =
+    ["partition-pruning", "broadcast-join", "two-phase-aggregation", "aggregate-before-join"];
+
+/// The rules that one of a backend's columns runs without.
+enum Variant {
+    AllRules,
+    Without(String),
+    WithoutShownRule,
+}
+
+/// Our backends and the peers, set up for one workload.
+pub struct Contest<'a> {
+    options: &'a Options,
+    backends: Vec<(Backend, Invocation)>,
+    /// The same for each backend. [`Variant::AllRules`] is first.
+    variants: Vec<Variant>,
+    /// Has none of the user's rules, so that a wrong one shows.
+    other_plans: Invocation,
+    pub peers: Vec<Peer>,
+}
+
+/// What the answers to one query must match.
+struct References {
+    ours: Vec<(Source, Reference)>,
+    peers: Vec<(Source, Reference)>,
+}
+
+impl<'a> Contest<'a> {
+    /// Peers take part if `python` is given.
+    pub fn new(options: &'a Options, binary: &Binary, python: Option<&Path>, workload: &Workload) -> Result<Self> {
+        let invocation = |backend| Invocation::new(binary, workload, backend, options);
+        let mut variants = vec![Variant::AllRules];
+        variants
+            .extend(workload.cases.iter().any(|case| case.shown_rule.is_some()).then_some(Variant::WithoutShownRule));
+        variants.extend(options.without.iter().cloned().map(Variant::Without));
+        let start = |python| peers::NAMES.map(|name| Peer::start(python, name, workload, options.threads.get()));
+        let with_rules = |&backend: &Backend| (backend, invocation(backend).with("--rules", &options.rules));
+        Ok(Self {
+            options,
+            backends: options.backends.iter().map(with_rules).collect(),
+            variants,
+            other_plans: invocation(Backend::Native).with("--disable-rule", OPTIONAL_RULES),
+            peers: python.into_iter().flat_map(start).collect::<Result<_>>()?,
+        })
+    }
+
+    /// The names of the entrants, in the order of a [`Row`]'s outcomes.
+    pub fn entrants(&self) -> Vec<String> {
+        let ours = self.backends.iter().flat_map(|(backend, _)| {
+            self.variants.iter().map(move |variant| match variant {
+                Variant::AllRules => format!("planforge {backend}"),
+                Variant::Without(rule) => format!("planforge {backend}, without {rule}"),
+                Variant::WithoutShownRule => format!("planforge {backend}, rule off"),
+            })
+        });
+        ours.chain(self.peers.iter().map(|peer| peer.name.to_owned())).collect()
+    }
+
+    /// Runs one query on all entrants, and advances `progress` by one for each.
+    pub fn run(&mut self, case: &Case, progress: &ProgressBar) -> Row {
+        let (query, runs) = (&case.query, self.options.runs.get());
+        let mut row = Row { name: query.name.clone(), checked_against: Vec::new(), outcomes: Vec::new() };
+        progress.set_message(format!("{}: reference answer", query.name));
+        let references = self.references(case);
+        row.checked_against.extend(references.iter().flat_map(|found| &found.ours).map(|(source, _)| *source));
+
+        let mut entrants = self.entrants().into_iter();
+        let mut record = |measure: &mut dyn FnMut(&References) -> Result<Outcome>| {
+            progress.set_message(format!("{}: {}", query.name, entrants.next().unwrap_or_default()));
+            let outcome = match &references {
+                Ok(references) => measure(references).map_err(|error| format!("{error:#}")),
+                Err(error) => Err(format!("{error:#}")),
+            };
+            row.outcomes.push(outcome.unwrap_or_else(|reason| Outcome::Failed { reason }));
+            progress.inc(1);
+        };
+        for (backend, invocation) in &self.backends {
+            let mut usual_plan = None;
+            for variant in &self.variants {
+                let disabled = match variant {
+                    Variant::AllRules => None,
+                    Variant::Without(rule) => Some(rule),
+                    Variant::WithoutShownRule => case.shown_rule.as_ref(),
+                };
+                let invocation = invocation.with("--disable-rule", disabled);
+                record(&mut |references| {
+                    let Planned { after, planning_ms } = invocation.plan(&query.sql())?;
+                    let plan_differs = usual_plan.as_ref().map(|usual| *usual != after);
+                    match variant {
+                        Variant::AllRules => usual_plan = Some(after),
+                        // An engine may take no exchanges or partial states from us, and so has no use for some rules.
+                        Variant::WithoutShownRule if *backend == Backend::Native && disabled.is_some() => {
+                            ensure!(plan_differs != Some(false), "the plan is the same with the rule and without it");
+                        }
+                        _ => {}
+                    }
+                    let timing = time(query, runs, &references.ours, |sql| invocation.run(sql))?;
+                    Ok(Outcome::Timed(Timing { planning_ms: Some(planning_ms), plan_differs, ..timing }))
+                });
+            }
+        }
+        for peer in &mut self.peers {
+            record(&mut |references| time(query, runs, &references.peers, |sql| peer.run(sql)).map(Outcome::Timed));
+        }
+        row
+    }
+
+    /// Answers are fetched without the query's limit, to learn all rows that tie across it.
+    fn references(&mut self, case: &Case) -> Result<References> {
+        let published = Vec::from_iter(case.published.clone().map(|reference| (Source::Published, reference)));
+        let mut references = References { ours: published.clone(), peers: published };
+        let sql = &case.query.unlimited_sql;
+        if let Some(duckdb) = self.peers.first_mut() {
+            let strict = Reference::strict(duckdb.run(sql).context("no reference answer from DuckDB")?.1);
+            let tolerances = case.peer_tolerances.as_ref().unwrap_or(&strict.tolerances).clone();
+            references.peers.push((Source::Duckdb, Reference { tolerances, ..strict.clone() }));
+            references.ours.push((Source::Duckdb, strict));
+        } else if case.published.is_none() {
+            let (_, answer) = self.other_plans.run(sql).context("no reference answer from another plan")?;
+            let differs = self.other_plans.plan(sql)?.after != self.backends[0].1.plan(&case.query.sql())?.after;
+            let source = if differs { Source::OtherPlan } else { Source::SamePlan };
+            references.ours.push((source, Reference::strict(answer)));
+        }
+        Ok(references)
+    }
+}
+
+/// One run to warm up and `runs` that count, each checked against every reference.
+fn time(
+    query: &Query,
+    runs: usize,
+    references: &[(Source, Reference)],
+    mut run: impl FnMut(&str) -> Result<(Usage, Answer)>,
+) -> Result<Timing> {
+    let mut checked_run = || {
+        let (usage, answer) = run(&query.sql())?;
+        for (source, reference) in references {
+            reference.check(query, &answer).with_context(|| format!("the answer differs from {}", source.name()))?;
+        }
+        Ok(usage)
+    };
+    checked_run()?;
+    Ok(Timing::of((0..runs).map(|_| checked_run()).collect::<Result<_>>()?))
+}
+
+#[cfg(test)]
+mod tests {
+    use planforge_benchmarks::Cell;
+
+    use super::*;
+
+    /// Times an engine that takes the given seconds and gives the given value on each call. The right value is 1.
+    fn time_calls(calls: [(f64, i128); 4]) -> Result<Timing> {
+        let answer = |value| Answer { columns: 1, rows: vec![vec![Cell::Integer(value)]] };
+        let query = Query { name: "q".into(), unlimited_sql: String::new(), sort_columns: Vec::new(), limit: None };
+        let mut calls = calls.into_iter();
+        time(&query, 3, &[(Source::Duckdb, Reference::strict(answer(1)))], |_| {
+            let (seconds, value) = calls.next().unwrap();
+            Ok((Usage { seconds, cpu_seconds: seconds, peak_bytes: None }, answer(value)))
+        })
+    }
+
+    #[test]
+    fn the_time_is_the_median_without_the_warm_up() {
+        assert_eq!(time_calls([(90.0, 1), (7.0, 1), (1.0, 1), (2.0, 1)]).unwrap().median_seconds, 2.0);
+    }
+
+    #[test]
+    fn one_wrong_run_forfeits_the_time() {
+        let error = time_calls([(1.0, 1), (1.0, 1), (1.0, 1), (1.0, 2)]).unwrap_err();
+        assert_eq!(format!("{error:#}"), "the answer differs from DuckDB's: row 1 is (2), expected (1)");
+    }
+}

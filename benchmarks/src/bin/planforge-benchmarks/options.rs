@@ -1,0 +1,132 @@
+//! The options of `cargo xtask bench`.
+
+use std::fmt;
+use std::num::{NonZeroU64, NonZeroUsize};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::{Parser, Subcommand, ValueEnum};
+use planforge_benchmarks::tpch::{self, Parameters};
+use planforge_benchmarks::{Workload, rules};
+
+use crate::stopwatch::Stopwatch;
+
+/// Times planforge on generated data, and checks every answer before it reports a time.
+#[derive(Debug, Parser)]
+#[command(bin_name = "cargo xtask bench", args_conflicts_with_subcommands = true)]
+pub struct Options {
+    /// What to run.
+    #[arg(long = "workload", value_name = "WORKLOAD", value_delimiter = ',', default_value = "tpch")]
+    pub workloads: Vec<WorkloadName>,
+    /// The TPC-H scale factor. At 1, lineitem has six million rows.
+    #[arg(long, default_value_t = 1.0)]
+    pub scale: f64,
+    /// The values in the TPC-H queries.
+    #[arg(long, default_value = "validation")]
+    pub parameters: Parameters,
+    /// Run only these queries, by number or name.
+    #[arg(long = "query", value_name = "QUERY", value_delimiter = ',')]
+    pub queries: Vec<String>,
+    /// The backends to time. The two engines take long to build.
+    #[arg(long = "backend", value_name = "BACKEND", value_delimiter = ',', default_value = "native")]
+    pub backends: Vec<Backend>,
+    /// Also time DuckDB, DataFusion and Polars planning for themselves. Needs python3, and builds the two engines.
+    #[arg(long)]
+    pub peers: bool,
+    /// Load a rule file, or a folder of them.
+    #[arg(long, value_name = "PATH")]
+    pub rules: Vec<PathBuf>,
+    /// Time each backend both with and without this rule or rule file.
+    #[arg(long, value_name = "RULE", value_delimiter = ',')]
+    pub without: Vec<String>,
+    /// Timed runs of each query, after one to warm up.
+    #[arg(long, default_value = "5")]
+    pub runs: NonZeroUsize,
+    /// Threads for every engine.
+    #[arg(long, default_value_t = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN))]
+    pub threads: NonZeroUsize,
+    /// Stop and fail a planforge process that takes longer than this.
+    #[arg(long, value_name = "SECONDS", default_value = "300")]
+    pub timeout: NonZeroU64,
+    /// Time this planforge binary instead of building one.
+    #[arg(long, value_name = "PATH")]
+    pub bin: Option<PathBuf>,
+    /// Where to write the table, JSON and chart [default: bench/results in cargo's target folder].
+    #[arg(long, value_name = "DIR")]
+    pub output: Option<PathBuf>,
+    #[command(subcommand)]
+    pub internal: Option<Internal>,
+}
+
+/// How the harness calls itself.
+#[derive(Debug, Subcommand)]
+pub enum Internal {
+    #[command(hide = true)]
+    Stopwatch(Stopwatch),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum WorkloadName {
+    /// The 22 TPC-H queries.
+    Tpch,
+    /// A query for each kind of rule, with the rule on and off.
+    Rules,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Backend {
+    Native,
+    Datafusion,
+    Polars,
+}
+
+impl fmt::Display for Backend {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(self.to_possible_value().ok_or(fmt::Error)?.get_name())
+    }
+}
+
+impl Options {
+    /// Generates a workload's data under `cache` unless it is there, and keeps the chosen queries.
+    pub fn prepare(&self, name: WorkloadName, cache: &Path) -> Result<Workload> {
+        let mut workload = match name {
+            WorkloadName::Tpch => tpch::workload(cache, self.scale, self.parameters)?,
+            WorkloadName::Rules => rules::workload(cache, self.scale)?,
+        };
+        if !self.queries.is_empty() {
+            workload.cases.retain(|case| self.queries.iter().any(|choice| selects(choice, &case.query.name)));
+            // A few queries must not overwrite the report on all of them.
+            workload.name += "-selection";
+        }
+        Ok(workload)
+    }
+
+    pub fn needs_engines(&self) -> bool {
+        self.peers || self.backends.iter().any(|backend| *backend != Backend::Native)
+    }
+}
+
+/// Whether `--query choice` means the query `name`. `7`, `q7` and `q07` all mean `q07`.
+pub fn selects(choice: &str, name: &str) -> bool {
+    choice.trim_start_matches(['q', 'Q', '0']) == name.trim_start_matches(['q', '0'])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_query_is_chosen_by_number_or_name() {
+        assert!(["1", "q1", "Q01"].iter().all(|choice| selects(choice, "q01")));
+        assert!(!selects("1", "q10") && !selects("10", "q01"));
+        assert!(selects("broadcast-join", "broadcast-join"));
+    }
+
+    #[test]
+    fn only_engine_backends_and_peers_need_the_slow_build() {
+        let needs_engines = |line: &str| Options::parse_from(line.split(' ')).needs_engines();
+        assert!(!needs_engines("bench --scale 0.1 --workload tpch,rules --without broadcast-join"));
+        assert!(needs_engines("bench --backend native,polars"));
+        assert!(needs_engines("bench --peers"));
+    }
+}

@@ -1,0 +1,109 @@
+//! Builds the planforge binary, and drives it through its command line alone, as a user would.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use planforge_benchmarks::{Answer, Workload};
+use serde::Deserialize;
+
+use crate::options::{Backend, Options};
+use crate::stopwatch::{self, Usage};
+use crate::tools;
+
+/// The binary under test.
+pub struct Binary {
+    path: PathBuf,
+    /// Its version, and how it was built.
+    pub description: String,
+}
+
+impl Binary {
+    /// The one given with `--bin`, or else a release build in `target`.
+    pub fn obtain(options: &Options, target: &Path) -> Result<Self> {
+        let (path, origin) = match &options.bin {
+            Some(path) => (path.clone(), "given with --bin, not built by the harness".to_owned()),
+            None => (target.join("release").join("planforge"), build(options.needs_engines())?),
+        };
+        let version = tools::read(Command::new(&path).arg("--version"))?;
+        Ok(Self { path, description: format!("{version} ({origin})") })
+    }
+}
+
+fn build(with_engines: bool) -> Result<String> {
+    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
+    cargo.args(["build", "--release", "--locked", "--package", "planforge-cli"]);
+    let kind = if with_engines {
+        cargo.arg("--all-features");
+        "release build with all features, as cargo install makes it"
+    } else {
+        // xtask selects the same two packages to build the harness, so both get the same features of Arrow, built once.
+        cargo.args(["--package", "planforge-benchmarks", "--bin", "planforge"]);
+        "release build without the DataFusion and Polars backends"
+    };
+    tools::run(&mut cargo)?;
+    let commit = tools::read(Command::new("git").args(["describe", "--always", "--dirty"]));
+    let compiler = tools::read(Command::new("rustc").arg("--version"));
+    let facts = [Ok(kind.to_owned()), commit.map(|commit| format!("commit {commit}")), compiler];
+    Ok(facts.into_iter().flatten().collect::<Vec<_>>().join("; "))
+}
+
+/// The binary with one choice of tables, backend and rules.
+#[derive(Clone)]
+pub struct Invocation {
+    program: PathBuf,
+    arguments: Vec<OsString>,
+    timeout_seconds: u64,
+}
+
+/// What `optimize --format json` says.
+#[derive(Deserialize)]
+pub struct Planned {
+    pub after: serde_json::Value,
+    pub planning_ms: f64,
+}
+
+impl Invocation {
+    /// With the built-in rules only.
+    pub fn new(binary: &Binary, workload: &Workload, backend: Backend, options: &Options) -> Self {
+        let bare = Self { program: binary.path.clone(), arguments: Vec::new(), timeout_seconds: options.timeout.get() };
+        let tables = workload
+            .more_tables
+            .iter()
+            .map(|(name, path)| OsString::from_iter([name.as_ref(), "=".as_ref(), path.as_os_str()]));
+        bare.with("--data", [&workload.data])
+            .with("--table", tables)
+            .with("--backend", [backend.to_string()])
+            .with("--threads", [options.threads.to_string()])
+    }
+
+    /// A copy that also passes `option` once with each of `values`.
+    pub fn with(&self, option: &str, values: impl IntoIterator<Item: Into<OsString>>) -> Self {
+        let mut copy = self.clone();
+        copy.arguments.extend(values.into_iter().flat_map(|value| [option.into(), value.into()]));
+        copy
+    }
+
+    /// Times one whole `planforge run` process.
+    pub fn run(&self, sql: &str) -> Result<(Usage, Answer)> {
+        let (usage, output) = self.call("run", "arrow", sql)?;
+        Ok((usage, Answer::from_arrow(&output[..]).context("the output is no Arrow stream")?))
+    }
+
+    /// Plans in three processes, fails unless they agree, and returns the one with the median planning time.
+    pub fn plan(&self, sql: &str) -> Result<Planned> {
+        let plan = |_| Ok(serde_json::from_slice(&self.call("optimize", "json", sql)?.1)?);
+        let mut plans = (0..3).map(plan).collect::<Result<Vec<Planned>>>()?;
+        ensure!(plans.iter().all(|plan| plan.after == plans[0].after), "planning again gave another plan");
+        plans.sort_by(|a, b| a.planning_ms.total_cmp(&b.planning_ms));
+        Ok(plans.swap_remove(1))
+    }
+
+    fn call(&self, subcommand: &str, format: &str, sql: &str) -> Result<(Usage, Vec<u8>)> {
+        let mut command = Command::new(&self.program);
+        command.args([subcommand, "--format", format, "-e", sql]).args(&self.arguments);
+        stopwatch::measure(&command, self.timeout_seconds)
+    }
+}
