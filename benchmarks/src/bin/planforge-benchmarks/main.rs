@@ -36,15 +36,14 @@ fn main() -> ExitCode {
 }
 
 fn bench(options: &Options) -> Result<()> {
-    let target = target_folder()?;
-    let home = target.join("bench");
+    let home = target_folder()?.join("bench");
     let output = options.output.clone().unwrap_or_else(|| home.join("results"));
     fs::create_dir_all(&output).with_context(|| format!("cannot create {}", output.display()))?;
 
     // The build can take an hour, so all that can fail quickly comes before it.
     let workloads = prepare_workloads(options, &home)?;
     let python = options.peers.then(|| peers::install(&home.join("peers"))).transpose()?;
-    let binary = Binary::obtain(options, &target)?;
+    let binary = Binary::obtain(options)?;
 
     let mut failures = 0;
     for workload in &workloads {

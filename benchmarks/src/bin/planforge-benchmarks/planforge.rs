@@ -2,8 +2,8 @@
 
 use std::env;
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use planforge_benchmarks::{Answer, Workload};
@@ -21,18 +21,19 @@ pub struct Binary {
 }
 
 impl Binary {
-    /// The one given with `--bin`, or else a release build in `target`.
-    pub fn obtain(options: &Options, target: &Path) -> Result<Self> {
+    /// The one given with `--bin`, or else a release build.
+    pub fn obtain(options: &Options) -> Result<Self> {
         let (path, origin) = match &options.bin {
             Some(path) => (path.clone(), "given with --bin, not built by the harness".to_owned()),
-            None => (target.join("release").join("planforge"), build(options.needs_engines())?),
+            None => build(options.needs_engines())?,
         };
         let version = tools::read(Command::new(&path).arg("--version"))?;
         Ok(Self { path, description: format!("{version} ({origin})") })
     }
 }
 
-fn build(with_engines: bool) -> Result<String> {
+/// Returns the binary and how it was built.
+fn build(with_engines: bool) -> Result<(PathBuf, String)> {
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
     cargo.args(["build", "--release", "--locked", "--package", "planforge-cli"]);
     let kind = if with_engines {
@@ -43,11 +44,13 @@ fn build(with_engines: bool) -> Result<String> {
         cargo.args(["--package", "planforge-benchmarks", "--bin", "planforge"]);
         "release build without the DataFusion and Polars backends"
     };
-    tools::run(&mut cargo)?;
+    let messages = tools::read(cargo.arg("--message-format=json-render-diagnostics").stderr(Stdio::inherit()))?;
+    let executable = |line| Some(serde_json::from_str::<serde_json::Value>(line).ok()?["executable"].as_str()?.into());
+    let path = messages.lines().rev().find_map(executable).context("cargo built no binary")?;
     let commit = tools::read(Command::new("git").args(["describe", "--always", "--dirty"]));
     let compiler = tools::read(Command::new("rustc").arg("--version"));
     let facts = [Ok(kind.to_owned()), commit.map(|commit| format!("commit {commit}")), compiler];
-    Ok(facts.into_iter().flatten().collect::<Vec<_>>().join("; "))
+    Ok((path, facts.into_iter().flatten().collect::<Vec<_>>().join("; ")))
 }
 
 /// The binary with one choice of tables, backend and rules.

@@ -3,10 +3,12 @@
 use crate::report::{Report, Timing, milliseconds};
 
 pub fn markdown(report: &Report) -> String {
-    let mut text = format!("# {}\n\n## Time in milliseconds\n\n{}", report.title, layout(report, times(report)));
+    let mut text =
+        format!("# {}\n\n## Time in milliseconds\n\n{}", report.title, layout(report, times(report), "Total"));
     let resources = resources(report);
     if !resources.is_empty() {
-        text += &format!("\n## Planning time in milliseconds / peak memory in MB\n\n{}", layout(report, resources));
+        text +=
+            &format!("\n## Planning time in milliseconds / peak memory in MB\n\n{}", layout(report, resources, "Most"));
     }
     if report.failures().next().is_some() {
         text += "\n## Failures\n\n";
@@ -35,9 +37,7 @@ fn times(report: &Report) -> Vec<Column> {
         format!("{note}{}", milliseconds(timing.median_seconds))
     };
     let total = |entrant| report.total_seconds(entrant).map_or("none".into(), milliseconds);
-    (0..report.entrants.len())
-        .map(|entrant| column(report, entrant, cell, format!("total {}", total(entrant))))
-        .collect()
+    (0..report.entrants.len()).map(|entrant| column(report, entrant, cell, total(entrant))).collect()
 }
 
 /// Only planforge's entrants have these.
@@ -47,14 +47,14 @@ fn resources(report: &Report) -> Vec<Column> {
     let entrant_column = |entrant| {
         let most = report.timings(entrant).flatten().filter_map(figures).reduce(|a, b| (a.0.max(b.0), a.1.max(b.1)))?;
         let cell = |timing: &Timing| figures(timing).map(show).unwrap_or_default();
-        Some(column(report, entrant, cell, format!("at most {}", show(most))))
+        Some(column(report, entrant, cell, show(most)))
     };
     (0..report.entrants.len()).filter_map(entrant_column).collect()
 }
 
-fn layout(report: &Report, mut columns: Vec<Column>) -> String {
+fn layout(report: &Report, mut columns: Vec<Column>, summary: &str) -> String {
     let names = report.queries.iter().map(|row| row.name.as_str());
-    columns.insert(0, ["Query"].into_iter().chain(names).chain(["All"]).map(String::from).collect());
+    columns.insert(0, ["Query"].into_iter().chain(names).chain([summary]).map(String::from).collect());
     let mut lines = vec!["|".to_owned(); columns[0].len() + 1];
     for (index, mut cells) in columns.into_iter().enumerate() {
         let width = cells.iter().map(|cell| cell.chars().count()).max().unwrap_or_default();
@@ -94,11 +94,11 @@ mod tests {
             ],
         };
         let table = "\
-| Query |          a |          b |
-| ----- | ---------: | ---------: |
-| q01   |        250 |       12.5 |
-| q02   |       1000 |     failed |
-| All   | total 1250 | total none |
+| Query |    a |      b |
+| ----- | ---: | -----: |
+| q01   |  250 |   12.5 |
+| q02   | 1000 | failed |
+| Total | 1250 |   none |
 ";
         let text = markdown(&report);
         assert!(text.contains(table) && text.contains("3 rows, expected 4"), "{text}");
