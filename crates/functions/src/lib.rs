@@ -1,1 +1,28 @@
 //! What each SQL function and cast means: signature, nullability and Arrow kernel.
+//!
+//! A scalar function is one entry in a module of `scalar`. [`resolve`] types calls of it, [`safety`] and
+//! [`is_nullable`] answer the optimizer's questions about them, and an [`Evaluator`] runs them. The session time
+//! zone is UTC.
+
+pub mod aggregate;
+mod analysis;
+mod calendar;
+mod cast;
+mod coercion;
+mod decimal;
+mod definition;
+mod evaluator;
+mod kernel;
+pub mod layout;
+mod registry;
+mod scalar;
+
+pub use analysis::{Safety, is_nullable, propagates_nulls, safety};
+pub use cast::cast;
+pub use coercion::{common_type, comparison_type};
+pub use evaluator::{Evaluator, Predicate, fold};
+pub use registry::{Description, descriptions, resolve, scalar_names, signature};
+
+/// Internal scalar for decorrelation: `resolve("single_row", [count: BIGINT, value], _)` is `value`, and fails with
+/// SCALAR_SUBQUERY_TOO_MANY_ROWS where count > 1 (a NULL count is no rows).
+pub const SINGLE_ROW: &str = "single_row";

@@ -1,0 +1,253 @@
+//! `sum` and `avg`. Exact values are added in 128 bits, and overflow is judged once, on the total.
+
+use arrow::array::ArrayRef;
+use arrow::buffer::NullBuffer;
+use hashbrown::HashMap;
+use planforge_ir::DataType::{self, DayTimeInterval, Decimal, Float64, Int64, YearMonthInterval};
+use planforge_ir::IntervalUnit::{Day, Month, Second, Year};
+use planforge_ir::{AggregateCall, Error, EvalMode, Expr, Result};
+
+use super::count::Count;
+use super::groups::{Seen, drain, fold_valid, for_each_valid, grow};
+use super::{Accumulator, Definition, itself, plain_call};
+use crate::coercion::{coerce, is_interval, number_or_interval};
+use crate::decimal::{self, Shape};
+use crate::definition::Failure;
+use crate::kernel::{Whole, bitmap, primitive, with_whole};
+
+/// The digits that a sum has beyond those of its argument.
+const HEADROOM: u32 = 10;
+/// The fractional digits that an average has beyond those of its argument.
+const AVERAGE_DIGITS: u32 = 4;
+/// The most digits of values whose sum is taken never to need over 38.
+const NARROW: u32 = DataType::MAX_PRECISION as u32 - HEADROOM;
+
+pub(super) const SUM: Definition = Definition {
+    name: "sum",
+    aliases: &[],
+    doc: "The total of the values that are not NULL.",
+    arity: 1..=1,
+    typing: Some(|args, mode| {
+        typed("sum", args, mode, |input| match input {
+            Decimal(..) => Shape::new(Shape::of(input).whole() + HEADROOM, Shape::of(input).scale).data_type(),
+            _ if input.is_integer() => Int64,
+            _ => input.clone(),
+        })
+    }),
+    counts: false,
+    ignores_duplicates: false,
+    failure: |call| match call.data_type {
+        Float64 => Failure::Never,
+        Int64 => Failure::Wraps,
+        Decimal(..) => Failure::Nulls,
+        _ => Failure::Raises,
+    },
+    partials: |call| Some(vec![partial_sum(call, Shape::of(call.args[0].data_type()).precision <= NARROW)?]),
+    merge: "merge_sum",
+    accumulator: |call| Box::new(Sum::new(call, None)),
+};
+
+pub(super) const PARTIAL_SUM: Definition = Definition {
+    name: "partial_sum",
+    typing: None,
+    failure: |call| Failure::Raises.unless(call.function.mode == EvalMode::Legacy),
+    partials: itself,
+    merge: "partial_sum",
+    ..SUM
+};
+
+pub(super) const MERGE_SUM: Definition = Definition {
+    name: "merge_sum",
+    typing: None,
+    partials: |call| Some(vec![partial_sum(call, merges_narrow_values(call, HEADROOM))?]),
+    ..SUM
+};
+
+pub(super) const AVG: Definition = Definition {
+    name: "avg",
+    aliases: &["mean"],
+    doc: "The mean of the values that are not NULL.",
+    typing: Some(|args, mode| {
+        typed("avg", args, mode, |input| match input {
+            Decimal(..) => Shape::new(Shape::of(input).whole(), Shape::of(input).scale + AVERAGE_DIGITS).data_type(),
+            YearMonthInterval(..) => YearMonthInterval(Year, Month),
+            DayTimeInterval(..) => DayTimeInterval(Day, Second),
+            _ => Float64,
+        })
+    }),
+    failure: |call| Failure::Nulls.unless(Shape::of(&call.data_type).precision <= NARROW + AVERAGE_DIGITS),
+    partials: |call| {
+        Some([(SUM.partials)(call)?, vec![plain_call("count", EvalMode::Ansi, &call.args, Int64)]].concat())
+    },
+    merge: "merge_avg",
+    accumulator: |call| Box::new(Sum::new(call, Some(Count::new(false)))),
+    ..SUM
+};
+
+pub(super) const MERGE_AVG: Definition = Definition {
+    name: "merge_avg",
+    typing: None,
+    partials: |call| {
+        let sum = partial_sum(call, merges_narrow_values(call, AVERAGE_DIGITS))?;
+        Some(vec![sum, plain_call("merge_count", EvalMode::Ansi, &call.args[1..], Int64)])
+    },
+    accumulator: |call| Box::new(Sum::new(call, Some(Count::new(true)))),
+    ..AVG
+};
+
+fn typed(
+    name: &str,
+    args: Vec<Expr>,
+    mode: EvalMode,
+    result: fn(&DataType) -> DataType,
+) -> Result<(Vec<Expr>, DataType, EvalMode)> {
+    let arg = number_or_interval(name, args[0].clone(), mode)?;
+    let arg = if arg.data_type().is_float() { coerce(arg, &Float64, mode)? } else { arg };
+    let data_type = result(arg.data_type());
+    let mode = if data_type == Float64 || is_interval(&data_type) { EvalMode::Ansi } else { mode };
+    Ok((vec![arg], data_type, mode))
+}
+
+/// Whether the values behind a merge's states were narrow, given the digits that its type adds to theirs. Outside
+/// ANSI mode nothing else is split.
+fn merges_narrow_values(call: &AggregateCall, added: u32) -> bool {
+    let precision = Shape::of(&call.data_type).precision;
+    call.function.mode != EvalMode::Ansi || (precision <= NARROW + added && precision < DataType::MAX_PRECISION.into())
+}
+
+fn partial_sum(call: &AggregateCall, is_narrow: bool) -> Option<AggregateCall> {
+    let data_type = match call.args[0].data_type() {
+        Float64 => Float64,
+        exact => Decimal(DataType::MAX_PRECISION, Shape::of(exact).scale as u8),
+    };
+    let mode =
+        if is_narrow { EvalMode::Legacy } else { Some(call.function.mode).filter(|mode| *mode == EvalMode::Ansi)? };
+    Some(plain_call("partial_sum", mode, &call.args[..1], data_type))
+}
+
+struct Sum {
+    call: AggregateCall,
+    /// Only one of the two is used.
+    exact: Vec<i128>,
+    floats: Vec<f64>,
+    /// How often a group's exact total has wrapped upward, less how often downward.
+    wraps: HashMap<usize, i64>,
+    seen: Seen,
+    /// The divisors of an average.
+    count: Option<Count>,
+}
+
+#[cold]
+fn note_wrap(wraps: &mut HashMap<usize, i64>, group: usize, added: i128) {
+    *wraps.entry(group).or_default() += added.signum() as i64;
+}
+
+/// Values of up to 64 bits cannot wrap a total in fewer than 2^64 rows.
+#[inline]
+fn add<T: Whole>(total: i128, value: T, group: usize, wraps: &mut HashMap<usize, i64>) -> i128 {
+    let (total, wrapped) = total.overflowing_add(value.wide());
+    if size_of::<T>() == size_of::<i128>() && wrapped {
+        note_wrap(wraps, group, value.wide());
+    }
+    total
+}
+
+impl Sum {
+    fn new(call: &AggregateCall, count: Option<Count>) -> Sum {
+        Sum {
+            call: call.clone(),
+            exact: Vec::new(),
+            floats: Vec::new(),
+            wraps: HashMap::new(),
+            seen: Seen::default(),
+            count,
+        }
+    }
+
+    fn finish_exact(
+        &mut self,
+        group_count: usize,
+        counts: Option<Vec<i64>>,
+        nulls: Option<NullBuffer>,
+    ) -> Result<ArrayRef> {
+        let (totals, wraps) = (drain(&mut self.exact, group_count, 0), std::mem::take(&mut self.wraps));
+        let (data_type, mode) = (&self.call.data_type, self.call.function.mode);
+        let to = Shape::of(data_type);
+        let shift = to.scale.saturating_sub(Shape::of(self.call.args[0].data_type()).scale);
+        let result = |group: usize| match &counts {
+            _ if !wraps.is_empty() && wraps.get(&group).is_some_and(|wraps| *wraps != 0) => None,
+            Some(counts) => decimal::quotient(totals[group], shift, counts[group].max(1).into(), to),
+            None if *data_type == Int64 && mode == EvalMode::Legacy => Some((totals[group] as i64).into()),
+            None => to.check(totals[group]),
+        };
+        with_whole!(data_type, R => {
+            let mut values = vec![0; group_count];
+            let fits = bitmap::of_rows(group_count, None, |group| {
+                result(group).and_then(|digits| R::try_from(digits).ok()).map(|value| values[group] = value).is_some()
+            });
+            let overflowed = Some(NullBuffer::new(fits)).filter(|nulls| nulls.null_count() > 0);
+            if overflowed.is_some() && mode == EvalMode::Ansi {
+                return Err(self.overflow());
+            }
+            Ok(primitive::<R>(values, NullBuffer::union(nulls.as_ref(), overflowed.as_ref()), data_type))
+        }, _ => Ok(doubles(totals.iter().map(|&total| total as f64).collect(), counts, nulls)))
+    }
+
+    fn overflow(&self) -> Error {
+        let data_type = &self.call.data_type;
+        match data_type {
+            Decimal(..) if self.count.is_some() => decimal::out_of_range("An average", data_type),
+            YearMonthInterval(..) | DayTimeInterval(..) => {
+                Error::new("INTERVAL_ARITHMETIC_OVERFLOW.WITH_SUGGESTION", format!("A sum overflows {data_type}."))
+            }
+            _ => Error::new("ARITHMETIC_OVERFLOW", format!("A sum overflows {data_type}.")),
+        }
+    }
+}
+
+fn doubles(mut totals: Vec<f64>, counts: Option<Vec<i64>>, nulls: Option<NullBuffer>) -> ArrayRef {
+    totals.iter_mut().zip(counts.into_iter().flatten()).for_each(|(total, count)| *total /= count as f64);
+    primitive(totals, nulls, &Float64)
+}
+
+impl Accumulator for Sum {
+    fn update(&mut self, args: &[ArrayRef], groups: &[u32], group_count: usize) -> Result<()> {
+        with_whole!(self.call.args[0].data_type(), T => {
+            grow(&mut self.exact, group_count, 0);
+            let (totals, wraps) = (self.exact.as_mut_slice(), &mut self.wraps);
+            for_each_valid(&args[0], groups, |group, value: T| totals[group] = add(totals[group], value, group, wraps));
+        }, _ => {
+            grow(&mut self.floats, group_count, 0.0);
+            let totals = self.floats.as_mut_slice();
+            for_each_valid(&args[0], groups, |group, value: f64| totals[group] += value);
+        });
+        self.seen.mark(&args[0], groups, group_count);
+        self.count.as_mut().map_or(Ok(()), |count| count.update(&args[args.len() - 1..], groups, group_count))
+    }
+
+    fn update_single(&mut self, args: &[ArrayRef], rows: usize) -> Result<()> {
+        with_whole!(self.call.args[0].data_type(), T => {
+            grow(&mut self.exact, 1, 0);
+            self.exact[0] = fold_valid(&args[0], self.exact[0], |total, value: T| add(total, value, 0, &mut self.wraps));
+        }, _ => {
+            grow(&mut self.floats, 1, 0.0);
+            self.floats[0] = fold_valid(&args[0], self.floats[0], |total, value: f64| total + value);
+        });
+        self.seen.mark_single(&args[0]);
+        self.count.as_mut().map_or(Ok(()), |count| count.update_single(&args[args.len() - 1..], rows))
+    }
+
+    fn finish(&mut self, group_count: usize) -> Result<ArrayRef> {
+        let (counts, nulls) =
+            (self.count.as_mut().map(|count| count.drain(group_count)), self.seen.finish(group_count));
+        match self.call.args[0].data_type() {
+            Float64 => Ok(doubles(drain(&mut self.floats, group_count, 0.0), counts, nulls)),
+            _ => self.finish_exact(group_count, counts, nulls),
+        }
+    }
+
+    fn size(&self) -> usize {
+        let totals = self.exact.capacity() * size_of::<i128>() + self.floats.capacity() * size_of::<f64>();
+        totals + self.wraps.allocation_size() + self.seen.size() + self.count.as_ref().map_or(0, Count::size)
+    }
+}

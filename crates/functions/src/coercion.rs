@@ -1,0 +1,151 @@
+//! Spark's implicit casts. ANSI mode reads a string as the other operand's type, widened so that no number is cut;
+//! legacy mode compares in the other operand's own type, and unites as strings.
+
+use planforge_ir::DataType::{self, *};
+use planforge_ir::{Error, EvalMode, Expr, Result, Value};
+
+use crate::{cast, decimal, fold};
+
+pub(crate) fn is_datetime(data_type: &DataType) -> bool {
+    matches!(data_type, Date | Timestamp | TimestampNtz)
+}
+
+pub(crate) fn is_interval(data_type: &DataType) -> bool {
+    matches!(data_type, YearMonthInterval(..) | DayTimeInterval(..))
+}
+
+/// Spark's widest common type, as for UNION, VALUES, CASE.
+pub fn common_type(a: &DataType, b: &DataType, mode: EvalMode) -> Option<DataType> {
+    match (a, b) {
+        _ if a == b => Some(a.clone()),
+        (Null, other) | (other, Null) => Some(other.clone()),
+        (String, other) | (other, String) => match other {
+            Boolean | Binary if mode == EvalMode::Legacy => None,
+            _ if mode == EvalMode::Legacy => Some(String),
+            _ if other.is_integer() => Some(Int64),
+            _ if other.is_numeric() => Some(Float64),
+            _ => (!is_interval(other)).then(|| other.clone()),
+        },
+        _ if a.is_numeric() && b.is_numeric() => Some(common_number(a, b, mode)),
+        _ if is_datetime(a) && is_datetime(b) => {
+            Some(if [a, b].contains(&&Timestamp) { Timestamp } else { TimestampNtz })
+        }
+        (YearMonthInterval(a, b), YearMonthInterval(c, d)) => Some(YearMonthInterval(*a.min(c), *b.max(d))),
+        (DayTimeInterval(a, b), DayTimeInterval(c, d)) => Some(DayTimeInterval(*a.min(c), *b.max(d))),
+        _ => None,
+    }
+}
+
+fn common_number(a: &DataType, b: &DataType, mode: EvalMode) -> DataType {
+    match (decimal::Shape::holding(a), decimal::Shape::holding(b)) {
+        (Some(x), Some(y)) if a.is_integer() && b.is_integer() => if x.precision > y.precision { a } else { b }.clone(),
+        (Some(x), Some(y)) => x.widened_to(y).data_type(),
+        _ if mode == EvalMode::Legacy && [a, b].iter().all(|side| side.is_integer() || **side == Float32) => Float32,
+        _ => Float64,
+    }
+}
+
+/// The type that two operands are compared in.
+pub fn comparison_type(a: &DataType, b: &DataType, mode: EvalMode) -> Option<DataType> {
+    match (a, b) {
+        (String, other) | (other, String) if mode == EvalMode::Legacy => Some(match other {
+            Null => String,
+            Decimal(..) => Float64,
+            _ => other.clone(),
+        }),
+        _ => common_type(a, b, mode),
+    }
+}
+
+/// The cast that coercion inserts, folded if it is of a literal and succeeds.
+pub(crate) fn coerce(expr: Expr, to: &DataType, mode: EvalMode) -> Result<Expr> {
+    if expr.data_type() == to {
+        return Ok(expr);
+    }
+    let is_literal = expr.as_literal().is_some();
+    let cast = cast(expr, to, mode)?;
+    Ok(match is_literal.then(|| fold(&cast)) {
+        Some(Ok(value)) => Expr::literal(value, to.clone()),
+        _ => cast,
+    })
+}
+
+pub(crate) fn coerce_all(args: Vec<Expr>, to: &DataType, mode: EvalMode) -> Result<Vec<Expr>> {
+    args.into_iter().map(|arg| coerce(arg, to, mode)).collect()
+}
+
+/// An argument of the function `name` as its parameter's type.
+pub(crate) fn implicit(name: &str, arg: Expr, to: &DataType, mode: EvalMode) -> Result<Expr> {
+    let from = arg.data_type();
+    let allowed = match (from, to) {
+        (Null, _) | (_, String) => true,
+        (String, Boolean) => mode != EvalMode::Legacy,
+        (String, _) => !is_interval(to),
+        _ => from == to || (from.is_numeric() && to.is_numeric()) || (is_datetime(from) && is_datetime(to)),
+    };
+    if allowed { coerce(arg, to, mode) } else { Err(unexpected_type(name, &arg, to)) }
+}
+
+/// An argument that must be a number, as it is; a string or a bare NULL as a DOUBLE.
+pub(crate) fn number(name: &str, arg: Expr, mode: EvalMode) -> Result<Expr> {
+    match arg.data_type() {
+        String | Null => coerce(arg, &Float64, mode),
+        other if other.is_numeric() => Ok(arg),
+        _ => Err(unexpected_type(name, &arg, "a number")),
+    }
+}
+
+/// The same, for a function that also takes intervals.
+pub(crate) fn number_or_interval(name: &str, arg: Expr, mode: EvalMode) -> Result<Expr> {
+    if is_interval(arg.data_type()) { Ok(arg) } else { number(name, arg, mode) }
+}
+
+/// The arguments as their common type, and that type.
+pub(crate) fn unify(name: &str, args: Vec<Expr>, mode: EvalMode) -> Result<(Vec<Expr>, DataType)> {
+    // Legacy mode starts from a string, which unites types that have nothing else in common.
+    let has_string = mode == EvalMode::Legacy && args.iter().any(|arg| *arg.data_type() == String);
+    let mut common = if has_string { String } else { Null };
+    for arg in &args {
+        common = common_type(&common, arg.data_type(), mode).ok_or_else(|| different_types(name, &common, arg))?;
+    }
+    Ok((coerce_all(args, &common, mode)?, common))
+}
+
+pub(crate) fn different_types(name: &str, so_far: &DataType, arg: &Expr) -> Error {
+    let message = format!("`{name}` needs values of one type, but got {so_far} and {}.", arg.data_type());
+    Error::new("DATATYPE_MISMATCH.DATA_DIFF_TYPES", message)
+}
+
+/// Gives an integer literal beside a decimal only the digits that it has, so that `price * 2` gains one and not ten.
+pub(crate) fn narrow_literals(args: &mut [Expr]) {
+    if !args.iter().any(|arg| matches!(arg.data_type(), Decimal(..))) {
+        return;
+    }
+    for arg in args {
+        if let (Some(&Value::Integer(value)), Int16 | Int32 | Int64) = (arg.as_literal(), arg.data_type()) {
+            let digits = value.unsigned_abs().checked_ilog10().unwrap_or(0) + 1;
+            *arg = Expr::literal(Value::Decimal(value.into()), Decimal(digits as u8, 0));
+        }
+    }
+}
+
+pub(crate) fn unexpected_type(name: &str, arg: &Expr, wanted: impl std::fmt::Display) -> Error {
+    let message = format!("`{name}` needs {wanted}, but {arg} is of type {}.", arg.data_type());
+    Error::new("DATATYPE_MISMATCH.UNEXPECTED_INPUT_TYPE", message)
+}
+
+/// The refusal of a binary operator's operands.
+pub(crate) fn operand_mismatch(name: &str, args: &[Expr]) -> Error {
+    let (left, right) = (args[0].data_type(), args[1].data_type());
+    let class =
+        if left == right { "DATATYPE_MISMATCH.BINARY_OP_WRONG_TYPE" } else { "DATATYPE_MISMATCH.BINARY_OP_DIFF_TYPES" };
+    Error::new(class, format!("`{name}` cannot be applied to {left} and {right}."))
+}
+
+/// The value of an argument that Spark requires to be a constant.
+pub(crate) fn constant(name: &str, arg: &Expr) -> Result<Value> {
+    if arg.columns().is_empty() && !arg.has_subquery() && crate::safety(arg) != crate::Safety::Volatile {
+        return fold(arg);
+    }
+    Err(Error::new("DATATYPE_MISMATCH.NON_FOLDABLE_INPUT", format!("`{name}` needs a constant in place of {arg}.")))
+}

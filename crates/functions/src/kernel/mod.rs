@@ -1,0 +1,15 @@
+//! What kernels are written with: operands that stay scalar, typed views of them, and the loops over them.
+
+pub(crate) mod bitmap;
+mod call;
+mod compare;
+mod native;
+mod operand;
+mod select;
+mod views;
+
+pub(crate) use call::Call;
+pub(crate) use compare::compare;
+pub(crate) use native::{Native, Whole, primitive, slice, with_decimal, with_native, with_whole};
+pub(crate) use operand::{Bytes, Operand, Texts, Values};
+pub(crate) use select::select;
