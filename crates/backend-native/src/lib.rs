@@ -1,1 +1,44 @@
-//! The native vectorised engine.
+//! The native backend: push-based pipelines over Arrow batches.
+//!
+//! A plan is lowered to a graph of pipelines, each a source and the stages that its batches pass through.
+//! Threads take small units of work from the pipelines whose predecessors have finished.
+
+mod aggregate;
+mod batch;
+mod buffer;
+mod constant;
+mod join;
+mod keys;
+mod lower;
+mod output;
+mod partition;
+mod pipeline;
+mod scan;
+mod scheduler;
+mod sort;
+mod transform;
+
+use planforge_backend::{Backend, BatchStream, Resources};
+use planforge_ir::{Profile, Query, Result};
+
+/// The engine that runs plans itself, on threads of this process.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct NativeBackend;
+
+impl Backend for NativeBackend {
+    fn profile(&self) -> Profile {
+        Profile::default()
+    }
+
+    fn describe(&self, query: &Query, resources: &Resources) -> Result<String> {
+        let (sender, _) = output::channel(resources);
+        pipeline::describe(&lower::lower(query, sender)?)
+    }
+
+    fn execute(&self, query: &Query, resources: &Resources) -> Result<BatchStream> {
+        let (sender, receiver) = output::channel(resources);
+        let graph = lower::lower(query, sender.clone())?;
+        let run = scheduler::start(graph, resources.threads, sender)?;
+        Ok(Box::new(output::ResultStream::new(receiver, run)))
+    }
+}

@@ -1,0 +1,138 @@
+//! Numbers groups densely, in order of first appearance.
+//!
+//! It starts with the cheapest index that holds the keys seen, and rebuilds it from the groups' keys when a batch
+//! does not fit: a wider range, a first NULL, a longer string.
+
+use arrow::array::Array;
+use planforge_ir::Result;
+
+use crate::batch::{Batch, Pending};
+use crate::keys::{KeyRange, KeyTable, LongStrings, Packing, integers};
+
+/// The groups of one or more key columns.
+pub struct Grouper {
+    index: Index,
+    /// The key of each group.
+    keys: Pending,
+    /// The widest range of one integer key that is indexed directly.
+    direct_span: u64,
+}
+
+enum Index {
+    Empty,
+    Direct(Direct),
+    Hashed(Hashed),
+}
+
+/// For each integer of a range, its group's number plus one.
+struct Direct {
+    range: KeyRange,
+    slots: Vec<u32>,
+}
+
+struct Hashed {
+    packing: Packing,
+    strings: LongStrings,
+    table: KeyTable,
+}
+
+impl Hashed {
+    fn insert(&mut self, keys: &Batch, fresh: &mut Vec<u32>) -> Vec<u32> {
+        self.table.insert(&self.packing.pack(keys, |string| self.strings.intern(string)), fresh)
+    }
+}
+
+impl Grouper {
+    /// A grouper for at most about this many rows.
+    pub fn new(rows: usize) -> Grouper {
+        let direct_span = rows.saturating_mul(16).clamp(1 << 12, 1 << 21) as u64;
+        Grouper { index: Index::Empty, keys: Pending::default(), direct_span }
+    }
+
+    pub fn len(&self) -> usize {
+        self.keys.rows()
+    }
+
+    /// The group of each row.
+    pub fn assign(&mut self, keys: &Batch) -> Result<Vec<u32>> {
+        let mut fresh = Vec::new();
+        let groups = match self.assign_directly(keys, &mut fresh) {
+            Some(groups) => groups,
+            None => self.assign_by_hash(keys, &mut fresh)?,
+        };
+        if !fresh.is_empty() {
+            self.keys.push(keys.take(&fresh.into())?.compact());
+        }
+        Ok(groups)
+    }
+
+    /// The key of each group, if there is any. No group is left.
+    pub fn drain(&mut self) -> Result<Option<Batch>> {
+        self.index = Index::Empty;
+        Ok(self.keys.drain()?.map(Batch::compact))
+    }
+
+    fn assign_directly(&mut self, keys: &Batch, fresh: &mut Vec<u32>) -> Option<Vec<u32>> {
+        let values = match (&keys.columns[..], &self.index) {
+            ([key], Index::Empty | Index::Direct(_)) if key.null_count() == 0 => integers(key)?,
+            _ => return None,
+        };
+        let mut count = self.len() as u32;
+        let Direct { range, slots } = self.direct_index(KeyRange::of(&values)?)?;
+        // Without branches, since on clustered keys whether a row starts a group is hard to predict.
+        let mut groups = vec![0; values.len()];
+        fresh.resize(values.len(), 0);
+        let known = count;
+        for (row, (&key, group)) in values.iter().zip(&mut groups).enumerate() {
+            let slot = &mut slots[range.offset(key) as usize];
+            let is_new = *slot == 0;
+            fresh[(count - known) as usize] = row as u32;
+            count += u32::from(is_new);
+            *slot = std::hint::select_unpredictable(is_new, count, *slot);
+            *group = *slot - 1;
+        }
+        fresh.truncate((count - known) as usize);
+        Some(groups)
+    }
+
+    /// The direct index, grown to hold a range, unless it would be too large.
+    fn direct_index(&mut self, wanted: KeyRange) -> Option<&mut Direct> {
+        let old = if let Index::Direct(old) = &self.index { Some(old) } else { None };
+        let needed = old.map_or(wanted, |old| old.range.cover(wanted));
+        if needed.span() > self.direct_span {
+            return None;
+        }
+        if old.is_none_or(|old| needed.span() > old.range.span()) {
+            let spare = needed.span().min(self.direct_span - needed.span()) as i64;
+            let range = match old {
+                None => needed,
+                Some(old) if needed.max > old.range.max => KeyRange { max: needed.max.saturating_add(spare), ..needed },
+                Some(_) => KeyRange { min: needed.min.saturating_sub(spare), ..needed },
+            };
+            let mut slots = vec![0; range.span() as usize];
+            if let Some(old) = old {
+                slots[range.offset(old.range.min) as usize..][..old.slots.len()].copy_from_slice(&old.slots);
+            }
+            self.index = Index::Direct(Direct { range, slots });
+        }
+        if let Index::Direct(direct) = &mut self.index { Some(direct) } else { None }
+    }
+
+    fn assign_by_hash(&mut self, keys: &Batch, fresh: &mut Vec<u32>) -> Result<Vec<u32>> {
+        let packing = match &mut self.index {
+            Index::Hashed(hashed) => match hashed.packing.widened_for(keys) {
+                None => return Ok(hashed.insert(keys, fresh)),
+                Some(wider) => wider,
+            },
+            _ => Packing::default().widened_for(keys).unwrap_or_default(),
+        };
+        let mut hashed = Hashed { table: KeyTable::new(packing.width()), packing, strings: LongStrings::default() };
+        if let Some(known) = self.keys.drain()? {
+            hashed.insert(&known, &mut Vec::new());
+            self.keys.push(known);
+        }
+        let groups = hashed.insert(keys, fresh);
+        self.index = Index::Hashed(hashed);
+        Ok(groups)
+    }
+}

@@ -1,0 +1,124 @@
+//! An aggregate compiled against its input's layout, and the groups that it has seen.
+
+use arrow::array::ArrayRef;
+use planforge_functions::aggregate::{Accumulator, accumulator};
+use planforge_functions::{Evaluator, Predicate};
+use planforge_ir::{AggregateCall, Column, Expr, Result};
+
+use super::grouper::Grouper;
+use crate::batch::Batch;
+
+/// What is computed. The result has the keys, then a column for each call.
+pub struct Aggregation {
+    pub keys: Vec<usize>,
+    calls: Vec<AggregateCall>,
+    feeds: Vec<Feed>,
+}
+
+/// The calls that share a filter, whose arguments are evaluated together on the rows that pass it.
+struct Feed {
+    filter: Option<Predicate>,
+    /// The positions of the columns that the arguments read.
+    inputs: Vec<usize>,
+    arguments: Evaluator,
+    calls: Vec<usize>,
+}
+
+impl Aggregation {
+    pub fn new(keys: Vec<usize>, calls: Vec<AggregateCall>, layout: &[Column]) -> Result<Aggregation> {
+        let mut filters: Vec<&Option<Expr>> = Vec::new();
+        for call in &calls {
+            accumulator(call)?;
+            if !filters.contains(&&call.filter) {
+                filters.push(&call.filter);
+            }
+        }
+        let feed = |filter: &Option<Expr>| {
+            let members: Vec<usize> = (0..calls.len()).filter(|&call| calls[call].filter == *filter).collect();
+            let arguments: Vec<Expr> = members.iter().flat_map(|&call| calls[call].args.clone()).collect();
+            let is_read = |column: &Column| arguments.iter().any(|argument| argument.columns().contains(column.id));
+            let (inputs, read): (Vec<usize>, Vec<Column>) =
+                layout.iter().cloned().enumerate().filter(|(_, column)| is_read(column)).unzip();
+            let filter = filter.as_ref().map(|filter| Predicate::new(filter.conjuncts(), layout)).transpose()?;
+            Ok(Feed { filter, inputs, arguments: Evaluator::new(&arguments, &read)?, calls: members })
+        };
+        let feeds = filters.into_iter().map(feed).collect::<Result<_>>()?;
+        Ok(Aggregation { keys, calls, feeds })
+    }
+}
+
+/// The state of some groups of one aggregation, which each method must be given.
+pub struct Groups {
+    grouper: Grouper,
+    accumulators: Vec<Box<dyn Accumulator>>,
+}
+
+impl Groups {
+    /// No groups yet, of at most about this many rows.
+    pub fn new(aggregation: &Aggregation, rows: usize) -> Result<Groups> {
+        let accumulators = aggregation.calls.iter().map(accumulator).collect::<Result<_>>()?;
+        Ok(Groups { grouper: Grouper::new(rows), accumulators })
+    }
+
+    /// The number of distinct keys.
+    pub fn len(&self) -> usize {
+        self.grouper.len()
+    }
+
+    pub fn update(&mut self, aggregation: &Aggregation, batch: &Batch) -> Result<()> {
+        if aggregation.keys.is_empty() {
+            return self.accumulate(aggregation, batch, None, 1);
+        }
+        let groups = self.grouper.assign(&batch.select(&aggregation.keys))?;
+        self.accumulate(aggregation, batch, Some(&groups), self.len())
+    }
+
+    /// A row for each group, if there is any. No group is left.
+    pub fn drain(&mut self, aggregation: &Aggregation) -> Result<Option<Batch>> {
+        let keys = match aggregation.keys.is_empty() {
+            true => Some(Batch { columns: Vec::new(), rows: 1 }),
+            false => self.grouper.drain()?,
+        };
+        keys.map(|keys| self.results(keys)).transpose()
+    }
+
+    /// The result if each row were a group of its own. There must be no group.
+    pub fn each_alone(&mut self, aggregation: &Aggregation, batch: &Batch) -> Result<Batch> {
+        let groups: Vec<u32> = (0..batch.rows as u32).collect();
+        self.accumulate(aggregation, batch, Some(&groups), batch.rows)?;
+        self.results(batch.select(&aggregation.keys))
+    }
+
+    fn results(&mut self, mut keys: Batch) -> Result<Batch> {
+        for accumulator in &mut self.accumulators {
+            keys.columns.push(accumulator.finish(keys.rows)?);
+        }
+        Ok(keys)
+    }
+
+    fn accumulate(&mut self, plan: &Aggregation, batch: &Batch, groups: Option<&[u32]>, count: usize) -> Result<()> {
+        for feed in &plan.feeds {
+            let mut inputs = batch.select(&feed.inputs);
+            let mut passing_groups: Option<Vec<u32>> = None;
+            if let Some(filter) = &feed.filter {
+                let passed = filter.evaluate(&batch.columns, batch.rows)?;
+                inputs = inputs.filter(&passed)?;
+                passing_groups = groups.map(|groups| passed.set_indices().map(|row| groups[row]).collect());
+            }
+            if inputs.rows == 0 {
+                continue;
+            }
+            let arguments = feed.arguments.evaluate(&inputs.columns, inputs.rows)?;
+            let mut rest: &[ArrayRef] = &arguments;
+            for &call in &feed.calls {
+                let own;
+                (own, rest) = rest.split_at(plan.calls[call].args.len());
+                match passing_groups.as_deref().or(groups) {
+                    Some(groups) => self.accumulators[call].update(own, groups, count)?,
+                    None => self.accumulators[call].update_single(own, inputs.rows)?,
+                }
+            }
+        }
+        Ok(())
+    }
+}

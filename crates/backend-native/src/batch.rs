@@ -1,0 +1,141 @@
+//! Rows in columns. A batch has no schema: lowering knows the column at each position, and there may be none.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, GenericByteViewArray, UInt32Array, new_empty_array};
+use arrow::buffer::BooleanBuffer;
+use arrow::compute::{FilterBuilder, concat, take};
+use arrow::datatypes::{ByteViewType, DataType as ArrowType};
+use planforge_ir::{DataType, Error, Result};
+
+/// The rows of a full batch: few enough that a dozen columns stay in a core's own cache.
+pub const BATCH_ROWS: usize = 4096;
+
+/// Some rows, as arrays of one length in the working layout.
+#[derive(Clone, Debug)]
+pub struct Batch {
+    pub columns: Vec<ArrayRef>,
+    pub rows: usize,
+}
+
+impl Batch {
+    pub fn empty<'a>(types: impl IntoIterator<Item = &'a DataType>) -> Batch {
+        Batch { columns: types.into_iter().map(|data_type| new_empty_array(&data_type.to_arrow())).collect(), rows: 0 }
+    }
+
+    /// All the rows of at least one batch.
+    pub fn concat(batches: &[Batch]) -> Result<Batch> {
+        let first = batches.first().ok_or_else(|| Error::internal("There is no batch to concatenate."))?;
+        let rows = batches.iter().map(|batch| batch.rows).sum();
+        if rows >= u32::MAX as usize {
+            return Err(Error::not_implemented("A sort, a build side or a partition of over 4 billion rows"));
+        }
+        let column =
+            |position: usize| concat(&batches.iter().map(|batch| batch.columns[position].as_ref()).collect::<Vec<_>>());
+        Ok(Batch { columns: (0..first.columns.len()).map(column).collect::<Result<_, _>>()?, rows })
+    }
+
+    /// The columns at these positions.
+    pub fn select(&self, positions: &[usize]) -> Batch {
+        Batch { columns: positions.iter().map(|&position| self.columns[position].clone()).collect(), rows: self.rows }
+    }
+
+    pub fn slice(&self, offset: usize, rows: usize) -> Batch {
+        Batch { columns: self.columns.iter().map(|column| column.slice(offset, rows)).collect(), rows }
+    }
+
+    /// Its rows in batches of the usual size.
+    pub fn chunks(&self) -> impl Iterator<Item = Batch> + '_ {
+        (0..self.rows).step_by(BATCH_ROWS).map(|offset| self.slice(offset, BATCH_ROWS.min(self.rows - offset)))
+    }
+
+    /// The rows at these indices. A NULL index gives a row of NULLs.
+    pub fn take(&self, indices: &UInt32Array) -> Result<Batch> {
+        let columns = self.columns.iter().map(|column| take(column, indices, None)).collect::<Result<_, _>>()?;
+        Ok(Batch { columns, rows: indices.len() })
+    }
+
+    pub fn filter(self, keep: &BooleanBuffer) -> Result<Batch> {
+        let rows = keep.count_set_bits();
+        if rows == self.rows || self.columns.is_empty() {
+            return Ok(Batch { rows, ..self });
+        }
+        let mut builder = FilterBuilder::new(&BooleanArray::new(keep.clone(), None));
+        if self.columns.len() > 1 {
+            builder = builder.optimize();
+        }
+        let predicate = builder.build();
+        let columns = self.columns.iter().map(|column| predicate.filter(column)).collect::<Result<_, _>>()?;
+        Ok(Batch { columns, rows })
+    }
+
+    /// The same rows, fit to be held for long: one string can otherwise keep a whole Parquet page alive.
+    pub fn compact(mut self) -> Batch {
+        for column in &mut self.columns {
+            let compacted = match column.data_type() {
+                ArrowType::Utf8View => compact_views(column.as_string_view()),
+                ArrowType::BinaryView => compact_views(column.as_binary_view()),
+                _ => None,
+            };
+            if let Some(compacted) = compacted {
+                *column = compacted;
+            }
+        }
+        self
+    }
+}
+
+/// Many buffers are merged too, because each later concatenation of rows taken from the array lists them all.
+fn compact_views<T: ByteViewType>(array: &GenericByteViewArray<T>) -> Option<ArrayRef> {
+    const MANY_BUFFERS: usize = 16;
+    let buffers = array.data_buffers();
+    let held: usize = buffers.iter().map(|buffer| buffer.len()).sum();
+    let wasteful = buffers.len() > MANY_BUFFERS || (held > 0 && held > 2 * array.total_buffer_bytes_used());
+    wasteful.then(|| Arc::new(array.gc()) as ArrayRef)
+}
+
+/// The indices of the tests that passed, found without a branch that the processor could mispredict.
+#[inline]
+pub fn indices_where(passes: impl ExactSizeIterator<Item = bool>) -> Vec<u32> {
+    let mut indices = vec![0; passes.len()];
+    let mut count = 0;
+    for (index, passed) in passes.enumerate() {
+        indices[count] = index as u32;
+        count += usize::from(passed);
+    }
+    indices.truncate(count);
+    indices
+}
+
+/// The values at these indices.
+pub fn gather<T: Copy>(values: &[T], indices: &[u32]) -> Vec<T> {
+    indices.iter().map(|&index| values[index as usize]).collect()
+}
+
+/// Batches that wait to be joined into a larger one.
+#[derive(Default)]
+pub struct Pending {
+    batches: Vec<Batch>,
+    rows: usize,
+}
+
+impl Pending {
+    pub fn push(&mut self, batch: Batch) {
+        self.rows += batch.rows;
+        self.batches.push(batch);
+    }
+
+    pub fn append(&mut self, other: Pending) {
+        other.batches.into_iter().for_each(|batch| self.push(batch));
+    }
+
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// Takes all the rows as one batch, if any batch was pushed.
+    pub fn drain(&mut self) -> Result<Option<Batch>> {
+        let mut batches = std::mem::take(self).batches;
+        if batches.len() > 1 { Batch::concat(&batches).map(Some) } else { Ok(batches.pop()) }
+    }
+}

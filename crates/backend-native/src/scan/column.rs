@@ -1,0 +1,152 @@
+//! Reads one column of one row group: by our own decoder where that knows the encoding, and otherwise by the
+//! parquet crate's Arrow reader. Either way the values come in the working layout.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, UInt32Array, new_empty_array};
+use arrow::compute::take;
+use arrow::datatypes::{DataType as ArrowType, Field, Schema, TimeUnit};
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
+};
+use parquet::errors::{ParquetError, Result};
+use parquet::file::metadata::ParquetMetaData;
+use parquet::file::serialized_reader::SerializedPageReader;
+use planforge_functions::layout::to_working;
+use planforge_ir::DataType;
+
+use super::damaged;
+use super::file::OpenFile;
+use super::pages::PageDecoder;
+use super::plain::Conversion;
+use crate::batch::BATCH_ROWS;
+
+/// Some rows of a column.
+pub enum Decoded {
+    Values(ArrayRef),
+    /// Indices into the chunk's one dictionary. Under a NULL lies the dictionary's length.
+    Coded {
+        dictionary: ArrayRef,
+        codes: UInt32Array,
+    },
+}
+
+impl Decoded {
+    pub fn values(&self) -> Result<ArrayRef, arrow::error::ArrowError> {
+        match self {
+            Decoded::Values(values) => Ok(values.clone()),
+            Decoded::Coded { dictionary, codes } => take(dictionary, codes, None),
+        }
+    }
+
+    pub fn take(&self, rows: &UInt32Array) -> Result<Decoded, arrow::error::ArrowError> {
+        Ok(match self {
+            Decoded::Values(values) => Decoded::Values(take(values, rows, None)?),
+            Decoded::Coded { dictionary, codes } => {
+                let codes = UInt32Array::from(take(codes, rows, None)?.to_data());
+                Decoded::Coded { dictionary: dictionary.clone(), codes }
+            }
+        })
+    }
+}
+
+/// A cursor over a column. Each read or skip covers at most the rows that `available` last gave.
+pub enum ColumnReader {
+    /// A batch's worth of one value: a partition's, or NULL for a column that the file lacks.
+    Constant(ArrayRef),
+    Own(Box<PageDecoder>),
+    Arrow {
+        batches: ParquetRecordBatchReader,
+        ahead: ArrayRef,
+        data_type: DataType,
+    },
+}
+
+impl ColumnReader {
+    pub fn open(
+        file: &OpenFile,
+        footer: &Arc<ParquetMetaData>,
+        (row_group, leaf): (usize, usize),
+        data_type: &DataType,
+    ) -> Result<ColumnReader> {
+        let group = footer.row_group(row_group);
+        let chunk = group.column(leaf);
+        match Conversion::find(chunk.column_descr(), data_type).filter(|_| PageDecoder::supports(chunk)) {
+            Some(conversion) => {
+                let pages = SerializedPageReader::new(Arc::new(file.clone()), chunk, group.num_rows() as usize, None)?;
+                let optional = chunk.column_descr().max_def_level() > 0;
+                let decoder = PageDecoder::new(Box::new(pages), conversion, data_type.to_arrow(), optional);
+                Ok(ColumnReader::Own(Box::new(decoder)))
+            }
+            None => {
+                let batches = ParquetRecordBatchReaderBuilder::new_with_metadata(file.clone(), arrow_metadata(footer)?)
+                    .with_row_groups(vec![row_group])
+                    .with_projection(ProjectionMask::leaves(footer.file_metadata().schema_descr(), [leaf]))
+                    .with_batch_size(BATCH_ROWS)
+                    .build()?;
+                Ok(ColumnReader::Arrow {
+                    batches,
+                    ahead: new_empty_array(&ArrowType::Null),
+                    data_type: data_type.clone(),
+                })
+            }
+        }
+    }
+
+    /// At least one row.
+    pub fn available(&mut self) -> Result<usize> {
+        match self {
+            ColumnReader::Constant(values) => Ok(values.len()),
+            ColumnReader::Own(decoder) => decoder.available(),
+            ColumnReader::Arrow { batches, ahead, data_type } => {
+                while ahead.is_empty() {
+                    let batch = batches.next().ok_or_else(|| damaged("a column has too few rows"))??;
+                    *ahead = to_working(batch.column(0), data_type).map_err(|e| ParquetError::External(e.into()))?;
+                }
+                Ok(ahead.len())
+            }
+        }
+    }
+
+    pub fn skip(&mut self, rows: usize) {
+        match self {
+            ColumnReader::Constant(_) => {}
+            ColumnReader::Own(decoder) => decoder.skip(rows),
+            ColumnReader::Arrow { ahead, .. } => *ahead = ahead.slice(rows, ahead.len() - rows),
+        }
+    }
+
+    /// The next rows, or only those at some ascending indices among them.
+    pub fn read(&mut self, rows: usize, selection: Option<&UInt32Array>) -> Result<Decoded> {
+        let values = match (&mut *self, selection) {
+            (ColumnReader::Own(decoder), _) => return decoder.read(rows, selection.map(|rows| &rows.values()[..])),
+            (ColumnReader::Constant(values), _) => values.slice(0, selection.map_or(rows, Array::len)),
+            (ColumnReader::Arrow { ahead, .. }, None) => ahead.slice(0, rows),
+            (ColumnReader::Arrow { ahead, .. }, Some(selection)) => take(ahead, selection, None)?,
+        };
+        self.skip(rows);
+        Ok(Decoded::Values(values))
+    }
+}
+
+/// The file's own types, but with INT96 in microseconds: in nanoseconds it would wrap outside the years 1677 to 2262.
+fn arrow_metadata(footer: &Arc<ParquetMetaData>) -> Result<ArrowReaderMetadata> {
+    let stored =
+        ArrowReaderMetadata::try_new(footer.clone(), ArrowReaderOptions::new().with_skip_arrow_metadata(true))?;
+    let leaves = footer.file_metadata().schema_descr();
+    let mut fields: Vec<Field> = stored.schema().fields().iter().map(|field| field.as_ref().clone()).collect();
+    let is_int96 = |&leaf: &usize| {
+        leaves.column(leaf).physical_type() == parquet::basic::Type::INT96
+            && leaves.get_column_root(leaf).is_primitive()
+            && leaves.column(leaf).max_rep_level() == 0
+    };
+    let roots: Vec<usize> = (0..leaves.num_columns()).filter(is_int96).map(|l| leaves.get_column_root_idx(l)).collect();
+    if roots.is_empty() {
+        return Ok(stored);
+    }
+    for root in roots {
+        fields[root].set_data_type(ArrowType::Timestamp(TimeUnit::Microsecond, None));
+    }
+    ArrowReaderMetadata::try_new(footer.clone(), ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields))))
+}

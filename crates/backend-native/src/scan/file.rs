@@ -1,0 +1,65 @@
+//! An open file that the readers of a row group's columns share, each at its own place.
+
+use std::fs::File;
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use bytes::Bytes;
+use parquet::errors::Result;
+use parquet::file::reader::{ChunkReader, Length};
+
+use crate::pipeline::lock;
+
+/// The parquet crate's own reader of a `File` duplicates the descriptor for each page, and reads 8 KB for its header.
+#[derive(Clone)]
+pub struct OpenFile {
+    file: Arc<Mutex<File>>,
+    size: u64,
+}
+
+/// Enough for a page header, unless it has the bounds of long strings.
+const HEADER_BYTES: usize = 256;
+
+impl OpenFile {
+    pub fn open(path: &Path) -> io::Result<OpenFile> {
+        let file = File::open(path)?;
+        Ok(OpenFile { size: file.metadata()?.len(), file: Arc::new(Mutex::new(file)) })
+    }
+}
+
+impl Length for OpenFile {
+    fn len(&self) -> u64 {
+        self.size
+    }
+}
+
+impl ChunkReader for OpenFile {
+    type T = BufReader<Cursor>;
+
+    fn get_read(&self, position: u64) -> Result<Self::T> {
+        Ok(BufReader::with_capacity(HEADER_BYTES, Cursor { file: self.clone(), position }))
+    }
+
+    fn get_bytes(&self, position: u64, length: usize) -> Result<Bytes> {
+        let mut bytes = vec![0; length];
+        Cursor { file: self.clone(), position }.read_exact(&mut bytes)?;
+        Ok(bytes.into())
+    }
+}
+
+/// A place in an open file.
+pub struct Cursor {
+    file: OpenFile,
+    position: u64,
+}
+
+impl Read for Cursor {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let mut file = lock(&self.file.file);
+        file.seek(SeekFrom::Start(self.position))?;
+        let length = file.read(buffer)?;
+        self.position += length as u64;
+        Ok(length)
+    }
+}

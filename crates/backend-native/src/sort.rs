@@ -1,0 +1,121 @@
+//! Sorting and top-n, on keys in Arrow's row format, whose bytes compare as the rows do.
+//!
+//! Each thread keeps only the rows that can still be among the best. The sorted result is a single unit of work,
+//! so the stages after it see it in order.
+
+use std::ops::Range;
+use std::sync::Mutex;
+
+use arrow::array::UInt32Array;
+use arrow::compute::SortOptions;
+use arrow::row::{OwnedRow, RowConverter, Rows, SortField};
+use planforge_functions::layout::normalize_floats;
+use planforge_ir::{Result, SortKey};
+
+use crate::batch::{BATCH_ROWS, Batch, Pending, indices_where};
+use crate::pipeline::{Emit, Flow, Source, Stage, Worker, lock};
+
+/// A stage that takes rows, and the source of those with some ranks.
+pub struct Sort {
+    keys: Vec<usize>,
+    converter: RowConverter,
+    ranks: Range<usize>,
+    candidates: Mutex<Pending>,
+}
+
+impl Sort {
+    /// `keys` has the position of each column of `order`.
+    pub fn new(order: &[SortKey], keys: Vec<usize>, ranks: Range<u64>) -> Result<Sort> {
+        let field = |key: &SortKey| {
+            let options = SortOptions { descending: key.descending, nulls_first: key.nulls_first };
+            SortField::new_with_options(key.column.data_type.to_arrow(), options)
+        };
+        let converter = RowConverter::new(order.iter().map(field).collect())?;
+        let narrow = |rank: u64| usize::try_from(rank).unwrap_or(usize::MAX);
+        Ok(Sort { keys, converter, ranks: narrow(ranks.start)..narrow(ranks.end), candidates: Mutex::default() })
+    }
+
+    fn encode(&self, batch: &Batch) -> Result<Rows> {
+        let keys: Vec<_> = self.keys.iter().map(|&key| normalize_floats(&batch.columns[key])).collect();
+        Ok(self.converter.convert_columns(&keys)?)
+    }
+
+    /// The indices of the best rows, as many as can be in the result, in order. Ties keep their order.
+    fn best(&self, keys: &Rows) -> Vec<u32> {
+        const PREFIX: usize = size_of::<u128>();
+        let entry = |row: usize| {
+            let (bytes, mut prefix) = (keys.row(row).data(), [0; PREFIX]);
+            let length = bytes.len().min(PREFIX);
+            prefix[..length].copy_from_slice(&bytes[..length]);
+            let prefix = u128::from_be_bytes(prefix);
+            ([(prefix >> 64) as u64, prefix as u64], row as u32, bytes.len() > PREFIX)
+        };
+        let compare = |a: &([u64; 2], u32, bool), b: &([u64; 2], u32, bool)| {
+            let rest = || match a.2 || b.2 {
+                true => keys.row(a.1 as usize).cmp(&keys.row(b.1 as usize)),
+                false => std::cmp::Ordering::Equal,
+            };
+            a.0.cmp(&b.0).then_with(rest).then(a.1.cmp(&b.1))
+        };
+        let mut entries: Vec<_> = (0..keys.num_rows()).map(entry).collect();
+        if self.ranks.end < entries.len() {
+            entries.select_nth_unstable_by(self.ranks.end, compare);
+            entries.truncate(self.ranks.end);
+        }
+        entries.sort_unstable_by(compare);
+        entries.iter().map(|entry| entry.1).collect()
+    }
+}
+
+impl Stage for Sort {
+    fn worker(&self) -> Result<Box<dyn Worker + '_>> {
+        Ok(Box::new(Candidates { sort: self, pending: Pending::default(), cutoff: None }))
+    }
+}
+
+struct Candidates<'a> {
+    sort: &'a Sort,
+    pending: Pending,
+    /// The key of the worst row kept, once there are enough.
+    cutoff: Option<OwnedRow>,
+}
+
+impl Worker for Candidates<'_> {
+    fn push(&mut self, mut batch: Batch, _: Emit) -> Flow {
+        if let Some(cutoff) = &self.cutoff {
+            let better = indices_where(self.sort.encode(&batch)?.iter().map(|key| key < cutoff.row()));
+            if better.is_empty() {
+                return Ok(());
+            }
+            batch = batch.take(&better.into())?;
+        }
+        self.pending.push(batch.compact());
+        if self.pending.rows() >= self.sort.ranks.end.saturating_mul(2).max(BATCH_ROWS)
+            && let Some(all) = self.pending.drain()?
+        {
+            let keys = self.sort.encode(&all)?;
+            let best = self.sort.best(&keys);
+            self.cutoff = best.last().map(|&row| keys.row(row as usize).owned());
+            self.pending.push(all.take(&best.into())?.compact());
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, _: Emit) -> Flow {
+        lock(&self.sort.candidates).append(std::mem::take(&mut self.pending));
+        Ok(())
+    }
+}
+
+impl Source for Sort {
+    fn open(&self) -> Result<usize> {
+        Ok(1)
+    }
+
+    fn read(&self, _: usize, emit: Emit) -> Flow {
+        let Some(all) = lock(&self.candidates).drain()?.map(Batch::compact) else { return Ok(()) };
+        let best = self.best(&self.encode(&all)?);
+        let wanted = best.get(self.ranks.start..).unwrap_or_default();
+        wanted.chunks(BATCH_ROWS).try_for_each(|rows| emit(all.take(&UInt32Array::from(rows.to_vec()))?))
+    }
+}
