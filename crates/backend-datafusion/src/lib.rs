@@ -1,1 +1,45 @@
-//! Runs plans on DataFusion.
+//! Runs plans on DataFusion. It gets a physical plan with our join order, build sides, join modes and aggregate
+//! phases, and adds only what running that plan takes.
+
+mod accumulator;
+mod aggregate;
+mod constant;
+mod describe;
+mod error;
+mod execution;
+mod expression;
+mod join;
+mod lowering;
+mod reader;
+mod scan;
+mod unordered;
+
+use planforge_backend::{Backend, BatchStream, Resources};
+use planforge_ir::{Profile, Query, Result};
+
+/// DataFusion walks plans by recursion, in planning and in running them. Untouched stack costs no memory.
+const STACK_BYTES: usize = 128 << 20;
+
+/// The backend that DataFusion's operators run.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct DataFusionBackend;
+
+impl Backend for DataFusionBackend {
+    fn profile(&self) -> Profile {
+        // One thread builds a broadcast table, so partitioning pays sooner than where all build it together.
+        Profile { broadcast_limit: 32 << 20, ..Profile::default() }
+    }
+
+    fn describe(&self, query: &Query, resources: &Resources) -> Result<String> {
+        stacker::grow(STACK_BYTES, || {
+            let plan = lowering::lower(query, &lowering::configuration(resources))?;
+            Ok(describe::describe(plan.as_ref()))
+        })
+    }
+
+    fn execute(&self, query: &Query, resources: &Resources) -> Result<BatchStream> {
+        let configuration = lowering::configuration(resources);
+        let plan = stacker::grow(STACK_BYTES, || lowering::lower(query, &configuration))?;
+        Ok(Box::new(execution::Execution::start(plan, configuration, query)?))
+    }
+}

@@ -1,0 +1,202 @@
+//! From our physical plan to a lazy frame, an operator at a time.
+//!
+//! A lowered plan has exactly its columns, under the names that `Naming` gives. Polars counts rows by columns,
+//! so a plan without any has one that nothing reads.
+
+use std::collections::BTreeMap;
+
+use planforge_functions::{Safety, safety};
+use planforge_ir::{
+    Column, DataType, Error, Expr, Limit, Operator, Plan, Projection, Query, Result, SharedId, SortKey, Union,
+    with_stack,
+};
+use planforge_lowering::{Kernel, Naming, split_conditions};
+use polars::prelude::{self as pl, IdxSize, LazyFrame, OptFlags, PlSmallStr, SortMultipleOptions, UnionArgs};
+
+use crate::bridge::internal;
+use crate::expression::Failure;
+
+/// A query as Polars gets it.
+pub struct Lowered {
+    pub rows: LazyFrame,
+    /// The name of the column that holds each of the query's outputs.
+    pub outputs: Vec<PlSmallStr>,
+    pub failure: Failure,
+    /// The table of each scan, by the path of its first file.
+    pub tables: BTreeMap<String, String>,
+}
+
+pub struct Lowering {
+    pub naming: Naming,
+    pub failure: Failure,
+    pub tables: BTreeMap<String, String>,
+    shared: BTreeMap<SharedId, LazyFrame>,
+}
+
+impl Lowered {
+    pub fn new(query: &Query) -> Result<Lowered> {
+        let naming = Naming::new(query);
+        let mut lowering =
+            Lowering { naming, failure: Failure::default(), tables: BTreeMap::new(), shared: BTreeMap::new() };
+        let rows = lowering.lower(&query.plan)?;
+        let outputs = query.outputs.iter().map(|output| lowering.name(&output.column)).collect();
+        let is_output = |column: &&Column| query.outputs.iter().any(|output| output.column == **column);
+        let columns: Vec<Column> = query.plan.columns().iter().filter(is_output).cloned().collect();
+        // Expressions are already simplified, and what is computed once is already decided.
+        let redundant = OptFlags::SIMPLIFY_EXPR | OptFlags::COMM_SUBEXPR_ELIM | OptFlags::COMM_SUBPLAN_ELIM;
+        let flags = (OptFlags::default() - redundant) | OptFlags::STREAMING;
+        let rows = lowering.keep(rows, &columns).with_optimizations(flags);
+        Ok(Lowered { rows, outputs, failure: lowering.failure, tables: lowering.tables })
+    }
+}
+
+impl Lowering {
+    pub fn lower(&mut self, plan: &Plan) -> Result<LazyFrame> {
+        if let Operator::Shared(id) = plan.operator()
+            && let Some(rows) = self.shared.get(id)
+        {
+            return Ok(self.keep(rows.clone(), plan.columns()));
+        }
+        let inputs = with_stack(|| plan.inputs().iter().map(|input| self.lower(input)).collect::<Result<Vec<_>>>())?;
+        let input = |index: usize| inputs[index].clone();
+        let rows = match plan.operator() {
+            Operator::Scan(scan) => self.scan(scan, plan.columns())?,
+            Operator::Values(values) => return self.values(values),
+            Operator::Range(range) => return self.range(range),
+            Operator::Filter(conditions) => self.filter(input(0), conditions)?,
+            Operator::Project(projections) => return self.project(input(0), projections),
+            Operator::Limit(limit) => return self.limit(input(0), limit),
+            Operator::Sort(order) => return self.sort(input(0), order),
+            Operator::Union(union) => return self.union(union, inputs),
+            Operator::Shared(id) => self.shared.entry(*id).or_insert(input(0).cache()).clone(),
+            Operator::HashJoin(join) => self.hash_join(join, plan, input(0), input(1))?,
+            Operator::NestedLoopJoin(join) => self.nested_loop_join(join, plan, input(0), input(1))?,
+            Operator::HashAggregate(aggregate) => return self.aggregate(aggregate, input(0)),
+            Operator::Join(_) | Operator::Aggregate(_) | Operator::PartialAggregate(_) | Operator::Exchange(_) => {
+                return Err(Error::internal("Polars was given an operator that its profile does not admit."));
+            }
+        };
+        Ok(self.keep(rows, plan.columns()))
+    }
+
+    /// A name that no other column has.
+    pub fn fresh(&mut self, name: &str) -> PlSmallStr {
+        let column = self.naming.fresh(name, DataType::Null);
+        self.name(&column)
+    }
+
+    /// Only these columns.
+    pub fn keep(&mut self, rows: LazyFrame, columns: &[Column]) -> LazyFrame {
+        if columns.is_empty() {
+            let row = self.fresh("row");
+            return rows.with_column(pl::lit(true).alias(row.clone())).select([pl::Expr::Column(row)]);
+        }
+        rows.select(columns.iter().map(|column| self.column(column)).collect::<Vec<_>>())
+    }
+
+    /// Exactly these columns with these values, on as many rows as there were.
+    pub fn select(&mut self, rows: LazyFrame, values: Vec<(Column, pl::Expr)>) -> LazyFrame {
+        let reads_rows =
+            values.iter().any(|(_, value)| value.into_iter().any(|part| matches!(part, pl::Expr::Column(_))));
+        let (columns, values): (Vec<_>, Vec<_>) = values.into_iter().unzip();
+        let named = |(column, value): (&Column, pl::Expr)| {
+            if value == self.column(column) { value } else { value.alias(self.name(column)) }
+        };
+        let values: Vec<pl::Expr> = columns.iter().zip(values).map(named).collect();
+        // A selection of constants alone has one row.
+        if reads_rows { rows.select(values) } else { self.keep(extend(rows, values), &columns) }
+    }
+
+    pub fn project(&mut self, rows: LazyFrame, projections: &[Projection]) -> Result<LazyFrame> {
+        let values = projections.iter().map(|item| Ok((item.column.clone(), self.expr(&item.expr)?)));
+        let values = values.collect::<Result<_>>()?;
+        Ok(self.select(rows, values))
+    }
+
+    /// The rows on which all conditions are true, perhaps with more columns.
+    pub fn filter(&mut self, mut rows: LazyFrame, conditions: &[Expr]) -> Result<LazyFrame> {
+        let (safe, guarded) = split_conditions(conditions);
+        // Polars would test even a kernel against the bounds of a row group, and those leave NaN out.
+        let reads_floats =
+            |condition: &Expr| condition.parts().filter_map(Expr::as_column).any(|column| column.data_type.is_float());
+        let (mut pinned, movable): (Vec<Expr>, Vec<Expr>) = safe.iter().cloned().partition(reads_floats);
+        pinned.extend_from_slice(guarded);
+        if !movable.is_empty() {
+            rows = rows.filter(self.connect(&movable, pl::Expr::and)?);
+        }
+        self.pinned_filter(rows, &pinned)
+    }
+
+    /// A filter that stays where it is: Polars moves none below the step that computes its column.
+    pub fn pinned_filter(&mut self, rows: LazyFrame, conditions: &[Expr]) -> Result<LazyFrame> {
+        if conditions.is_empty() {
+            return Ok(rows);
+        }
+        let passes = self.fresh("passes");
+        let test = match conditions {
+            [only] if safety(only) == Safety::Safe => self.expr(only)?,
+            _ => self.call_on_columns(Kernel::of_conditions(conditions)?),
+        };
+        Ok(rows.with_column(test.alias(passes.clone())).filter(pl::Expr::Column(passes)))
+    }
+
+    fn limit(&mut self, rows: LazyFrame, limit: &Limit) -> Result<LazyFrame> {
+        let offset = IdxSize::try_from(limit.offset).unwrap_or(IdxSize::MAX);
+        let count = limit.count.and_then(|count| IdxSize::try_from(count).ok()).unwrap_or(IdxSize::MAX);
+        Ok(self.sort(rows, &limit.order)?.slice(offset.into(), count.min(IdxSize::MAX - offset)))
+    }
+
+    fn sort(&mut self, rows: LazyFrame, order: &[SortKey]) -> Result<LazyFrame> {
+        let is_first =
+            |(place, key): &(usize, &SortKey)| order[..*place].iter().all(|other| other.column != key.column);
+        let mut order: Vec<&SortKey> = order.iter().enumerate().filter(is_first).map(|(_, key)| key).collect();
+        if order.is_empty() {
+            return Ok(rows);
+        }
+        let mut keys = order.iter().map(|key| self.key(&Expr::column(&key.column))).collect::<Result<Vec<_>>>()?;
+        // Polars' top-k panics on one decimal key, so it gets a second that breaks no tie.
+        if let [only] = order[..]
+            && matches!(only.column.data_type, DataType::Decimal(..))
+        {
+            keys.push(self.column(&only.column).is_null());
+            order.push(only);
+        }
+        let options = SortMultipleOptions::default()
+            .with_order_descending_multi(order.iter().map(|key| key.descending))
+            .with_nulls_last_multi(order.iter().map(|key| !key.nulls_first));
+        Ok(rows.sort_by_exprs(keys, options))
+    }
+
+    fn union(&mut self, union: &Union, inputs: Vec<LazyFrame>) -> Result<LazyFrame> {
+        let branches = inputs.into_iter().zip(&union.branches).map(|(rows, branch)| {
+            let values = union.columns.iter().zip(branch).map(|(to, from)| (to.clone(), self.column(from)));
+            (rows, values.collect())
+        });
+        let branches = branches.collect();
+        self.concatenate(branches, &union.columns)
+    }
+
+    /// The rows of any number of frames, each of which comes with its value for each of the columns.
+    pub fn concatenate(
+        &mut self,
+        branches: Vec<(LazyFrame, Vec<(Column, pl::Expr)>)>,
+        columns: &[Column],
+    ) -> Result<LazyFrame> {
+        let row = columns.is_empty().then(|| (self.naming.fresh("row", DataType::Boolean), pl::lit(true)));
+        let select = |(rows, mut values): (_, Vec<_>)| {
+            values.extend(row.clone());
+            self.select(rows, values)
+        };
+        let mut frames: Vec<LazyFrame> = branches.into_iter().map(select).collect();
+        match frames.len() {
+            0 => self.empty(columns),
+            1 => Ok(frames.swap_remove(0)),
+            _ => pl::concat(frames, UnionArgs { maintain_order: false, ..UnionArgs::default() }).map_err(internal),
+        }
+    }
+}
+
+/// The frame with these named values too, of which there may be none.
+pub fn extend(rows: LazyFrame, values: Vec<pl::Expr>) -> LazyFrame {
+    if values.is_empty() { rows } else { rows.with_columns(values) }
+}
