@@ -1,2 +1,33 @@
-//! The planforge command line.
-fn main() {}
+//! The `planforge` command line. Results go to standard output and all else to standard error. It exits with 0 on
+//! success, 1 on a refusal or failure, and 2 on a wrong call.
+
+mod commands;
+mod destination;
+mod failure;
+mod formats;
+mod options;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// A programmable query optimizer for Spark SQL
+#[derive(Parser)]
+#[command(name = "planforge", version)]
+enum Command {
+    /// Show a query's plan before and after optimization
+    Optimize(commands::optimize::Arguments),
+    /// Run a script of statements
+    Run(commands::run::Arguments),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Optimize(arguments) => commands::optimize::execute(&arguments),
+        Command::Run(arguments) => commands::run::execute(&arguments),
+    };
+    outcome.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
+}

@@ -1,1 +1,28 @@
-//! A programmable query optimizer for Spark SQL.
+//! A programmable query optimizer for Spark SQL. A [`Session`] plans a query by rules that are plain text, and runs
+//! the plan on one of several engines, each of which gives Spark's answer.
+//!
+//! ```
+//! let mut session = planforge::Session::new()?;
+//! let rows = session.sql("SELECT k, sum(v) FROM VALUES (1, 2), (1, 3), (2, 4) AS t(k, v) GROUP BY k")?;
+//! let batches = rows.collect::<planforge::Result<Vec<_>>>()?;
+//! assert_eq!(batches.iter().map(|batch| batch.num_rows()).sum::<usize>(), 2);
+//! # Ok::<(), planforge::Error>(())
+//! ```
+
+mod backends;
+mod explanation;
+mod namespace;
+mod rows;
+mod rules;
+mod session;
+mod settings;
+mod statement;
+
+pub use arrow;
+pub use backends::{available_backends, backend_names};
+pub use explanation::Explanation;
+pub use planforge_ir::print::{Line, Tree};
+pub use planforge_ir::{Error, Result, Span};
+pub use rows::Rows;
+pub use session::Session;
+pub use statement::{Statement, read_text};

@@ -1,0 +1,44 @@
+//! `planforge run`: runs every statement of a script, in order, and stops at the first that fails.
+
+use std::path::PathBuf;
+
+use crate::destination;
+use crate::failure::{Failure, warn};
+use crate::formats::Format;
+use crate::options::{ScriptOptions, SessionOptions};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    script: ScriptOptions,
+    /// How results are written
+    #[arg(long, default_value = "table")]
+    format: Format,
+    /// Write to this file, which a failure leaves as it was
+    #[arg(long, value_name = "PATH")]
+    output: Option<PathBuf>,
+    /// Do only the planning that execution cannot do without
+    #[arg(long)]
+    no_optimize: bool,
+    #[command(flatten)]
+    session: SessionOptions,
+}
+
+pub fn execute(arguments: &Arguments) -> Result<(), Failure> {
+    let mut session = arguments.session.session()?;
+    session.set_optimizing(!arguments.no_optimize);
+    let statements = arguments.script.statements()?;
+    destination::write_to(arguments.output.as_deref(), |sink| {
+        for (place, statement) in statements.iter().enumerate() {
+            let rows = session.run(statement)?;
+            warn(rows.warnings());
+            if arguments.format == Format::Table || place + 1 == statements.len() {
+                arguments.format.write(rows, sink)?;
+                sink.flush()?;
+            } else {
+                rows.discard()?;
+            }
+        }
+        Ok(())
+    })
+}

@@ -1,0 +1,25 @@
+//! What the optimizer made of a query, as plain data.
+
+use std::time::Duration;
+
+use planforge_ir::print::Tree;
+
+/// A query's plan before and after optimization. A column has the same name in both.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Explanation {
+    /// The logical plan, as the query is written.
+    pub before: Tree,
+    /// The physical plan that the backend is given.
+    pub after: Tree,
+    /// The backend's own form of that plan, if it was asked for.
+    pub lowered: Option<String>,
+    /// The names of the rules that shaped the plan.
+    pub rules_applied: Vec<String>,
+    /// What the optimizer has to say, such as that a budget was spent.
+    pub warnings: Vec<String>,
+    /// The wall time from SQL text to physical plan, with parsing, binding and loading rules, without `metadata_time`.
+    pub planning_time: Duration,
+    /// The wall time spent listing tables' files and reading their footers.
+    pub metadata_time: Duration,
+}

@@ -1,0 +1,85 @@
+//! A statement's result, turned from the backends' working layout into the one that Spark hands to Arrow clients.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch};
+use arrow::datatypes::{Field, Schema, SchemaRef};
+use planforge_backend::BatchStream;
+use planforge_functions::{Evaluator, layout};
+use planforge_ir::{ColumnAllocator, DataType, EvalMode, Expr, Output, Result};
+
+use crate::statement::Origin;
+
+/// The rows of a statement, in batches that are computed as they are asked for. Dropping it stops the work.
+/// A statement that is no query has no columns and no rows.
+pub struct Rows {
+    batches: BatchStream,
+    types: Vec<DataType>,
+    schema: SchemaRef,
+    warnings: Vec<String>,
+}
+
+impl Rows {
+    pub(crate) fn new(batches: BatchStream, outputs: &[Output], warnings: Vec<String>, origin: Origin) -> Rows {
+        let types: Vec<_> = outputs.iter().map(|output| output.column.data_type.clone()).collect();
+        let batches = Box::new(batches.map(move |batch| batch.map_err(|error| origin.locate(error))));
+        Rows { batches, schema: schema(outputs.iter().map(|output| &output.name), &types), types, warnings }
+    }
+
+    pub(crate) fn none(warnings: Vec<String>) -> Rows {
+        Rows { batches: Box::new(std::iter::empty()), types: Vec::new(), schema: Arc::new(Schema::empty()), warnings }
+    }
+
+    /// The schema of every batch.
+    pub fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    /// What the optimizer had to say of the statement.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// The same rows with each value as the string that Spark casts it to. Binary values, which need not be text,
+    /// stay as they are.
+    pub fn spelled(self) -> Result<Rows> {
+        let mut allocator = ColumnAllocator::default();
+        let columns: Vec<_> = self.types.iter().map(|data_type| allocator.fresh("", data_type.clone())).collect();
+        let spellings = columns.iter().map(|column| match column.data_type {
+            DataType::Binary => Ok(Expr::column(column)),
+            _ => planforge_functions::cast(Expr::column(column), &DataType::String, EvalMode::Ansi),
+        });
+        let spellings = spellings.collect::<Result<Vec<_>>>()?;
+        let evaluator = Evaluator::new(&spellings, &columns)?;
+        let types: Vec<_> = spellings.iter().map(|spelling| spelling.data_type().clone()).collect();
+        let batches = self.batches.map(move |batch| {
+            let batch = batch?;
+            let arrays = evaluator.evaluate(batch.columns(), batch.num_rows())?;
+            Ok(RecordBatch::try_from_iter(arrays.into_iter().map(|array| ("", array)))?)
+        });
+        let schema = schema(self.schema.fields().iter().map(|field| field.name()), &types);
+        Ok(Rows { batches: Box::new(batches), types, schema, warnings: self.warnings })
+    }
+
+    /// Runs the statement to its end for the sake of its errors, and drops the rows.
+    pub fn discard(mut self) -> Result<()> {
+        self.batches.try_for_each(|batch| batch.map(drop))
+    }
+}
+
+impl Iterator for Rows {
+    type Item = Result<RecordBatch>;
+
+    fn next(&mut self) -> Option<Result<RecordBatch>> {
+        Some(self.batches.next()?.and_then(|batch| {
+            let arrays = batch.columns().iter().zip(&self.types);
+            let arrays = arrays.map(|(array, data_type)| layout::to_exported(array, data_type));
+            Ok(RecordBatch::try_new(self.schema.clone(), arrays.collect::<Result<Vec<ArrayRef>>>()?)?)
+        }))
+    }
+}
+
+fn schema<'a>(names: impl Iterator<Item = &'a String>, types: &[DataType]) -> SchemaRef {
+    let fields = names.zip(types).map(|(name, data_type)| Field::new(name, data_type.to_exported_arrow(), true));
+    Arc::new(Schema::new(fields.collect::<Vec<_>>()))
+}

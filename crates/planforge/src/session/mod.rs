@@ -1,0 +1,154 @@
+//! The session: the tables, rules, settings and backend under which statements are planned and run.
+
+mod definition;
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use planforge_backend::{Backend, Resources};
+use planforge_binder::CatalogEntry;
+use planforge_ir::print::{Names, Tree};
+use planforge_ir::{Error, Query, Result};
+use planforge_optimizer::Optimized;
+use planforge_sql::StatementKind;
+
+use crate::namespace::Namespace;
+use crate::rules::Rules;
+use crate::settings::Settings;
+use crate::{Explanation, Rows, Statement, backends};
+
+/// Plans and runs Spark SQL. Views, tables and settings that a statement makes last as long as the session.
+pub struct Session {
+    namespace: Namespace,
+    rules: Rules,
+    settings: Settings,
+    backend: Box<dyn Backend>,
+    resources: Resources,
+    optimizing: bool,
+}
+
+impl Session {
+    /// A session with the built-in rules, the native backend, all cores and no tables.
+    pub fn new() -> Result<Session> {
+        Ok(Session {
+            namespace: Namespace::default(),
+            rules: Rules::built_in()?,
+            settings: Settings::default(),
+            backend: backends::named(backends::DEFAULT)?,
+            resources: Resources::default(),
+            optimizing: true,
+        })
+    }
+
+    /// Runs a script, and gives the rows of its last statement.
+    pub fn sql(&mut self, script: &str) -> Result<Rows> {
+        let mut rows = Rows::none(Vec::new());
+        for statement in Statement::parse_script("<sql>", script)? {
+            rows.discard()?;
+            rows = self.run(&statement)?;
+        }
+        Ok(rows)
+    }
+
+    /// Starts a query, or carries out any other statement.
+    pub fn run(&mut self, statement: &Statement) -> Result<Rows> {
+        self.start(statement).map_err(|error| statement.origin.locate(error))
+    }
+
+    fn start(&mut self, statement: &Statement) -> Result<Rows> {
+        let StatementKind::Query(relation) = &*statement.kind else { return self.define(statement).map(Rows::none) };
+        let logical = planforge_binder::bind(relation, self.namespace.catalog(), self.settings.mode)?;
+        let Optimized { query: physical, warnings, .. } = self.optimize(&logical)?;
+        let batches = self.backend.execute(&physical, &self.resources)?;
+        Ok(Rows::new(batches, &physical.outputs, warnings, statement.origin.clone()))
+    }
+
+    fn optimize(&self, query: &Query) -> Result<Optimized> {
+        let Settings { mode, broadcast_threshold } = self.settings;
+        let settings = planforge_optimizer::Settings { profile: self.backend.profile(), mode, broadcast_threshold };
+        if self.optimizing {
+            return planforge_optimizer::optimize(query, &self.rules.set, &settings);
+        }
+        let query = planforge_optimizer::lower(query, &settings)?;
+        Ok(Optimized { query, rules_applied: Vec::new(), warnings: Vec::new() })
+    }
+
+    /// Plans a query without running it.
+    pub fn explain(&self, query: &Statement) -> Result<Explanation> {
+        self.plan(query).map(|(explanation, _)| explanation).map_err(|error| query.origin.locate(error))
+    }
+
+    /// The same as [`Session::explain`], with the backend's own form of the plan.
+    pub fn explain_lowered(&self, query: &Statement) -> Result<Explanation> {
+        let lower = |(explanation, physical)| {
+            Ok(Explanation { lowered: Some(self.backend.describe(&physical, &self.resources)?), ..explanation })
+        };
+        self.plan(query).and_then(lower).map_err(|error| query.origin.locate(error))
+    }
+
+    fn plan(&self, statement: &Statement) -> Result<(Explanation, Query)> {
+        let StatementKind::Query(relation) = &*statement.kind else {
+            return Err(Error::not_implemented("Explaining a statement that is no query"));
+        };
+        let start = Instant::now();
+        let (logical, tables) =
+            planforge_binder::bind_with_tables(relation, self.namespace.catalog(), self.settings.mode)?;
+        let Optimized { query: physical, rules_applied, warnings, .. } = self.optimize(&logical)?;
+        let elapsed = statement.parse_time + self.rules.load_time + start.elapsed();
+        let metadata_time: Duration = tables.iter().map(|table| table.metadata_time()).sum();
+        let before = planforge_optimizer::estimate(&logical.plan)?;
+        let names = Names::of([&before, &physical.plan]);
+        let explanation = Explanation {
+            before: Tree::new(&before, &names),
+            after: Tree::new(&physical.plan, &names),
+            lowered: None,
+            rules_applied,
+            warnings,
+            planning_time: elapsed.saturating_sub(metadata_time),
+            metadata_time,
+        };
+        Ok((explanation, physical))
+    }
+
+    /// Names a Parquet file or folder, in place of any table of that name. It is opened by the queries that name it.
+    pub fn add_table(&mut self, name: &str, path: impl Into<PathBuf>) {
+        self.namespace.add_table(name, CatalogEntry::Path { path: path.into(), schema: None });
+    }
+
+    /// Adds each file or folder in a folder as a table, named without its ending.
+    pub fn add_data_folder(&mut self, folder: impl AsRef<Path>) -> Result<()> {
+        self.namespace.add_folder(folder.as_ref())
+    }
+
+    /// Adds the rules of a file, or of every `*.rules` file in a folder.
+    pub fn add_rules(&mut self, path: impl AsRef<Path>) -> Result<()> {
+        self.rules.load(path.as_ref())
+    }
+
+    /// Switches off a rule, or all those of a file by its stem.
+    pub fn disable_rule(&mut self, name: &str) -> Result<()> {
+        self.rules.set.disable(name)
+    }
+
+    /// Changes one of Spark's settings, as `SET key=value` does.
+    pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
+        self.settings.set(key, value)
+    }
+
+    /// Chooses one of [`available_backends`](crate::available_backends).
+    pub fn set_backend(&mut self, name: &str) -> Result<()> {
+        self.backend = backends::named(name)?;
+        Ok(())
+    }
+
+    /// Chooses how many worker threads a query may use.
+    pub fn set_threads(&mut self, threads: NonZeroUsize) {
+        self.resources.threads = threads;
+    }
+
+    /// With `false`, planning does only what execution cannot do without.
+    pub fn set_optimizing(&mut self, optimizing: bool) {
+        self.optimizing = optimizing;
+    }
+}

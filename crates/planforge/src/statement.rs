@@ -1,0 +1,72 @@
+//! A parsed statement, which keeps its script so that any later error can show its place.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use planforge_binder::Script;
+use planforge_ir::{Error, Result, Span};
+use planforge_sql::StatementKind;
+
+/// One statement of a script, ready for any session to run.
+#[derive(Clone, Debug)]
+pub struct Statement {
+    pub(crate) kind: Arc<StatementKind>,
+    pub(crate) origin: Origin,
+    /// Of the whole script.
+    pub(crate) parse_time: Duration,
+}
+
+/// Where a statement was written.
+#[derive(Clone, Debug)]
+pub(crate) struct Origin {
+    pub script: Arc<Script>,
+    span: Span,
+}
+
+impl Statement {
+    /// The statements of a script. `name` is what errors call it, and a byte order mark is passed over.
+    pub fn parse_script(name: &str, text: &str) -> Result<Vec<Statement>> {
+        let start = Instant::now();
+        let text = without_mark(text);
+        let statements = planforge_sql::parse(text).map_err(|error| error.in_file(name, text))?;
+        let script = Arc::new(Script { name: name.to_owned(), text: text.to_owned() });
+        let parse_time = start.elapsed();
+        let statement = |planforge_sql::Statement { kind, span }| Statement {
+            kind: Arc::new(kind),
+            origin: Origin { script: script.clone(), span },
+            parse_time,
+        };
+        Ok(statements.into_iter().map(statement).collect())
+    }
+
+    /// Whether it asks for rows, and changes nothing.
+    pub fn is_query(&self) -> bool {
+        matches!(*self.kind, StatementKind::Query(_))
+    }
+}
+
+impl Origin {
+    /// An error that has no place of its own is put at the whole statement.
+    pub fn locate(&self, error: Error) -> Error {
+        if error.file().is_some() { error } else { error.at(self.span).in_file(&self.script.name, &self.script.text) }
+    }
+}
+
+/// The text of a script or rule file, without a byte order mark. A failure names the file.
+pub fn read_text(path: &Path) -> Result<String> {
+    let text = std::fs::read_to_string(path).map_err(|cause| unreadable(path, &cause))?;
+    Ok(without_mark(&text).to_owned())
+}
+
+pub(crate) fn unreadable(path: &Path, cause: &std::io::Error) -> Error {
+    let path = path.display();
+    match cause.kind() {
+        std::io::ErrorKind::NotFound => Error::new("PATH_NOT_FOUND", format!("Path does not exist: {path}.")),
+        _ => Error::new("FAILED_READ_FILE.NO_HINT", format!("Cannot read {path}: {cause}.")),
+    }
+}
+
+fn without_mark(text: &str) -> &str {
+    text.strip_prefix('\u{feff}').unwrap_or(text)
+}
