@@ -1,1 +1,62 @@
-//! The unresolved plan, and its resolution into IR.
+//! The unresolved plan that every front end builds, and its resolution into IR.
+//!
+//! A bound plan has only logical operators, every cast written out, subqueries still inside their expressions, and a
+//! sort nowhere but at its root.
+
+mod aggregate;
+mod binder;
+mod catalog;
+mod constant;
+mod definition;
+mod expression;
+mod frame;
+mod grouping;
+mod join;
+mod scope;
+mod select;
+mod set_operation;
+mod subquery;
+mod table;
+mod title;
+pub mod unresolved;
+
+use std::sync::Arc;
+
+use binder::Binder;
+pub use catalog::{Catalog, CatalogEntry, Script, TableSchema, View};
+use frame::{Clause, Frame};
+use planforge_ir::{Column, EvalMode, Expr, Query, Result};
+use planforge_storage::ParquetTable;
+use scope::Attribute;
+use unresolved::{Expression, Relation};
+
+/// Resolves a query's names and types.
+pub fn bind(query: &Relation, catalog: &Catalog, mode: EvalMode) -> Result<Query> {
+    bind_with_tables(query, catalog, mode).map(|(query, _)| query)
+}
+
+/// The same as [`bind`], with the tables that it opened, which know how long their metadata took to read.
+pub fn bind_with_tables(
+    query: &Relation,
+    catalog: &Catalog,
+    mode: EvalMode,
+) -> Result<(Query, Vec<Arc<ParquetTable>>)> {
+    let mut binder = Binder::new(catalog, mode);
+    let bound = binder.relation(query)?;
+    let tables = binder.opened.values().filter_map(|table| table.downcast()).collect();
+    Ok((binder.finish(bound), tables))
+}
+
+/// Checks a view that is about to be entered under `name`: that it binds, that its columns' names fit and differ,
+/// and that it does not read itself.
+pub fn check_view(name: &str, view: &View, catalog: &Catalog) -> Result<()> {
+    Binder::new(catalog, view.mode).view(name, view).map(drop)
+}
+
+/// Resolves an expression without aggregates or subqueries over these columns, which it knows by their names.
+pub fn bind_expression(expression: &Expression, columns: &[Column], mode: EvalMode) -> Result<Expr> {
+    let catalog = Catalog::default();
+    let mut binder = Binder::new(&catalog, mode);
+    binder.frame = Frame::new(Clause::Scalar, columns.iter().map(Attribute::of).collect());
+    binder.expression(expression)
+}

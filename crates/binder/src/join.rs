@@ -1,0 +1,86 @@
+//! Joins, and the columns that USING and NATURAL merge.
+
+use std::collections::HashSet;
+use std::mem;
+
+use planforge_ir::{Error, Expr, JoinKind, Projection, Result};
+
+use crate::binder::{Binder, Bound};
+use crate::frame::{Clause, Frame};
+use crate::scope::{Attribute, Scope};
+use crate::unresolved::{JoinConstraint, Name, Relation};
+
+impl Binder<'_> {
+    pub fn join(&mut self, left: &Relation, right: &Relation, kind: &JoinKind, on: &JoinConstraint) -> Result<Bound> {
+        if !kind.returns_left() || matches!(kind, JoinKind::Mark(_)) {
+            return Err(Error::not_implemented(format_args!("A {} join in a query", kind.name())));
+        }
+        let (left, right) = (self.relation(left)?, self.relation(right)?);
+        let condition = match on {
+            JoinConstraint::None => None,
+            JoinConstraint::On(condition) => Some(condition),
+            JoinConstraint::Using(names) => return self.join_using(left, right, kind, names),
+            JoinConstraint::Natural => {
+                let mut unpaired: HashSet<String> =
+                    right.scope.visible().map(|each| each.name.to_lowercase()).collect();
+                let names = left.scope.visible().map(|attribute| Name::new(&*attribute.name));
+                let names: Vec<Name> = names.filter(|name| unpaired.remove(&name.key())).collect();
+                return self.join_using(left, right, kind, &names);
+            }
+        };
+        let left_alone = (!kind.returns_right()).then(|| left.scope.clone());
+        self.frame = Frame::new(Clause::On, left.scope);
+        self.frame.input.extend(right.scope.attributes().iter().cloned());
+        let condition = condition.map(|condition| self.condition(condition)).transpose()?;
+        let scope = left_alone.unwrap_or_else(|| mem::take(&mut self.frame.input));
+        Ok(Bound { plan: left.plan.join(kind.clone(), condition, right.plan), scope, order: Vec::new() })
+    }
+
+    /// Each key comes first, and once. The side whose key is left out keeps it under its qualifier.
+    fn join_using(&mut self, left: Bound, right: Bound, kind: &JoinKind, names: &[Name]) -> Result<Bound> {
+        let (mut scope, mut conditions, mut merged) = (Scope::default(), Vec::new(), Vec::new());
+        let (mut left_keys, mut right_keys) = (HashSet::new(), HashSet::new());
+        for name in names {
+            let left_key = using_column(&left.scope, name, "left", &mut left_keys)?;
+            let right_key = using_column(&right.scope, name, "right", &mut right_keys)?;
+            let pair = vec![Expr::column(&left_key.column), Expr::column(&right_key.column)];
+            conditions.push(self.apply("=", pair.clone()).map_err(|error| error.at(name.span))?);
+            let (shown, hidden) = match kind {
+                JoinKind::Full => {
+                    let expr = self.apply("coalesce", pair)?;
+                    let column = self.allocator.fresh(left_key.name.clone(), expr.data_type().clone());
+                    let shown = Attribute::of(&column);
+                    merged.push(Projection { column, expr });
+                    (shown, vec![left_key, right_key])
+                }
+                JoinKind::Right => (right_key.clone(), vec![left_key]),
+                JoinKind::Semi | JoinKind::Anti => (left_key.clone(), Vec::new()),
+                _ => (left_key.clone(), vec![right_key]),
+            };
+            scope.push(shown);
+            scope.extend(hidden.into_iter().map(|key| Attribute { is_hidden: true, ..key.clone() }));
+        }
+        let sides = [(&left.scope, &left_keys), (&right.scope, &right_keys)];
+        for (side, keys) in sides.into_iter().take(1 + usize::from(kind.returns_right())) {
+            let others = side.attributes().iter().enumerate().filter(|(place, _)| !keys.contains(place));
+            scope.extend(others.map(|(_, attribute)| attribute.clone()));
+        }
+        Ok(Bound {
+            plan: left.plan.join(kind.clone(), conditions, right.plan).extend(merged),
+            scope,
+            order: Vec::new(),
+        })
+    }
+}
+
+/// Finds a key on one side, and adds its place to `keys`.
+fn using_column<'a>(scope: &'a Scope, name: &Name, side: &str, keys: &mut HashSet<usize>) -> Result<&'a Attribute> {
+    let place = scope.place_of(std::slice::from_ref(name))?.ok_or_else(|| {
+        let message = format!("USING column `{}` cannot be resolved on the {side} side of the join.", name.text);
+        Error::new("UNRESOLVED_USING_COLUMN_FOR_JOIN", message)
+            .at(name.span)
+            .suggest(&name.text, scope.visible().map(|attribute| &*attribute.name))
+    })?;
+    keys.insert(place);
+    Ok(&scope.attributes()[place])
+}

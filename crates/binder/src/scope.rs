@@ -1,0 +1,130 @@
+//! The names of a relation's columns. Several names can stand for one column, since an alias makes no new one.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use planforge_ir::{Column, Error, Result};
+
+use crate::unresolved::Name;
+
+/// A column under a name.
+#[derive(Clone)]
+pub(crate) struct Attribute {
+    /// The name of its relation, in lower case.
+    pub qualifier: Option<Arc<str>>,
+    pub name: Arc<str>,
+    pub column: Column,
+    /// Whether it is found only with its qualifier, as is the key that USING leaves out.
+    pub is_hidden: bool,
+}
+
+impl Attribute {
+    /// A column under its own name.
+    pub fn of(column: &Column) -> Attribute {
+        Attribute::named(column.name.clone(), column.clone())
+    }
+
+    pub fn named(name: Arc<str>, column: Column) -> Attribute {
+        Attribute { qualifier: None, name, column, is_hidden: false }
+    }
+
+    fn answers_to(&self, qualifier: &[Name]) -> bool {
+        match qualifier {
+            [] => !self.is_hidden,
+            [relation] => self.qualifier.as_deref() == Some(&relation.key()),
+            _ => false,
+        }
+    }
+
+    /// The name with its qualifier.
+    pub fn full_name(&self) -> String {
+        self.qualifier.as_ref().map_or_else(|| self.name.to_string(), |qualifier| format!("{qualifier}.{}", self.name))
+    }
+}
+
+/// Attributes in the order that `*` lists them.
+#[derive(Clone, Default)]
+pub(crate) struct Scope {
+    attributes: Vec<Attribute>,
+    places: HashMap<String, Vec<usize>>,
+}
+
+impl Scope {
+    pub fn push(&mut self, attribute: Attribute) {
+        self.places.entry(attribute.name.to_lowercase()).or_default().push(self.attributes.len());
+        self.attributes.push(attribute);
+    }
+
+    pub fn attributes(&self) -> &[Attribute] {
+        &self.attributes
+    }
+
+    pub fn visible(&self) -> impl Iterator<Item = &Attribute> {
+        self.attributes.iter().filter(|attribute| !attribute.is_hidden)
+    }
+
+    /// The columns of the visible attributes, which need not differ.
+    pub fn columns(&self) -> Vec<Column> {
+        self.visible().map(|attribute| attribute.column.clone()).collect()
+    }
+
+    /// The place of the attribute with this name, if there is one.
+    pub fn place_of(&self, name: &[Name]) -> Result<Option<usize>> {
+        let Some((last, qualifier)) = name.split_last() else { return Ok(None) };
+        let places = self.places.get(&last.key()).map_or(&[][..], Vec::as_slice);
+        let matches = || places.iter().copied().filter(|place| self.attributes[*place].answers_to(qualifier));
+        let Some(first) = matches().next() else { return Ok(None) };
+        if matches().all(|place| self.attributes[place].column == self.attributes[first].column) {
+            return Ok(Some(first));
+        }
+        let candidates: Vec<String> = matches().map(|place| self.attributes[place].full_name()).collect();
+        let message = format!("Reference {} is ambiguous, could be: {}.", Name::quoted(name), candidates.join(", "));
+        Err(Error::new("AMBIGUOUS_REFERENCE", message).at(Name::span_of(name)))
+    }
+
+    pub fn find(&self, name: &[Name]) -> Result<Option<&Attribute>> {
+        Ok(self.place_of(name)?.map(|place| &self.attributes[place]))
+    }
+
+    /// What `*` or `qualifier.*` stands for. Spark lists a hidden key first.
+    pub fn star(&self, qualifier: &[Name]) -> Result<Vec<Attribute>> {
+        let mut found: Vec<&Attribute> = self.attributes.iter().filter(|each| each.answers_to(qualifier)).collect();
+        if let Some(written) = qualifier.last().filter(|_| found.is_empty()) {
+            let message = format!("Cannot resolve {}.*: no relation has that name.", Name::quoted(qualifier));
+            let relations = self.attributes.iter().filter_map(|attribute| attribute.qualifier.as_deref());
+            return Err(Error::new("CANNOT_RESOLVE_STAR_EXPAND", message).suggest(&written.text, relations));
+        }
+        found.sort_by_key(|attribute| !attribute.is_hidden);
+        Ok(found.into_iter().map(|attribute| Attribute { is_hidden: false, ..attribute.clone() }).collect())
+    }
+}
+
+impl Extend<Attribute> for Scope {
+    fn extend<I: IntoIterator<Item = Attribute>>(&mut self, attributes: I) {
+        attributes.into_iter().for_each(|attribute| self.push(attribute));
+    }
+}
+
+impl FromIterator<Attribute> for Scope {
+    fn from_iter<I: IntoIterator<Item = Attribute>>(attributes: I) -> Scope {
+        let mut scope = Scope::default();
+        scope.extend(attributes);
+        scope
+    }
+}
+
+/// The error for a name that none of these scopes has.
+pub(crate) fn unresolved_column(name: &[Name], scopes: &[&Scope]) -> Error {
+    let attributes = || scopes.iter().flat_map(|scope| scope.attributes());
+    let class = match attributes().next() {
+        Some(_) => "UNRESOLVED_COLUMN.WITH_SUGGESTION",
+        None => "UNRESOLVED_COLUMN.WITHOUT_SUGGESTION",
+    };
+    let candidates: Vec<String> = attributes()
+        .map(|attribute| if name.len() > 1 { attribute.full_name() } else { attribute.name.to_string() })
+        .collect();
+    let written: Vec<&str> = name.iter().map(|part| part.text.as_str()).collect();
+    Error::new(class, format!("A column with name {} cannot be resolved.", Name::quoted(name)))
+        .at(Name::span_of(name))
+        .suggest(&written.join("."), candidates.iter().map(String::as_str))
+}

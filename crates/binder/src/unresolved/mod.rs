@@ -1,0 +1,42 @@
+//! The plan that every front end builds: relations and expressions that hold names in place of columns, and no
+//! types. Nodes are immutable and cheap to clone, so that a DataFrame can build on another.
+
+mod expression;
+mod relation;
+
+pub use expression::{Call, Expression, ExpressionKind};
+use planforge_ir::Span;
+pub use relation::{
+    Definition, Direction, Grouping, JoinConstraint, Ordering, Relation, RelationKind, SetOperator, SortItem,
+};
+
+/// An identifier as it was written. Lookups ignore its case.
+#[derive(Clone, Debug)]
+pub struct Name {
+    /// The identifier, without quotes.
+    pub text: String,
+    /// Its place in the script, if it came from one.
+    pub span: Option<Span>,
+}
+
+impl Name {
+    /// A name that came from no script.
+    pub fn new(text: impl Into<String>) -> Name {
+        Name { text: text.into(), span: None }
+    }
+
+    /// The place of a name of several parts.
+    pub fn span_of(parts: &[Name]) -> Option<Span> {
+        parts.iter().filter_map(|part| part.span).reduce(Span::cover)
+    }
+
+    /// A name of several parts as messages write it, such as `` `t`.`x` ``.
+    pub fn quoted(parts: &[Name]) -> String {
+        parts.iter().map(|part| format!("`{}`", part.text)).collect::<Vec<_>>().join(".")
+    }
+
+    /// What lookups go by.
+    pub(crate) fn key(&self) -> String {
+        self.text.to_lowercase()
+    }
+}

@@ -1,0 +1,228 @@
+//! sqlparser's expressions to unresolved ones, in the forms that Spark's own parser gives them.
+
+use planforge_binder::unresolved::{Expression, ExpressionKind, Name};
+use planforge_ir::{DataType, Error, Result, Span, Value, with_stack};
+use sqlparser::ast::{self, BinaryOperator, CastKind, Expr, Spanned, UnaryOperator};
+
+use crate::literal;
+use crate::source::Source;
+use crate::tokens::bytes;
+
+/// The place of an expression that was read from text.
+pub(crate) fn span_of(expression: &Expression) -> Span {
+    expression.span().unwrap_or_default()
+}
+
+/// The place of some expressions, from the first to the last.
+pub(crate) fn span_of_all(expressions: &[Expression]) -> Span {
+    expressions.iter().map(span_of).reduce(Span::cover).unwrap_or_default()
+}
+
+pub(crate) fn string(text: &str, span: Span) -> Expression {
+    Expression::new(ExpressionKind::Literal(Value::String(text.into()), DataType::String), span)
+}
+
+fn operator(name: &str, operands: Vec<Expression>) -> Expression {
+    let span = span_of_all(&operands);
+    Expression::call(name, operands, span)
+}
+
+fn negated_if(negated: bool, predicate: Expression) -> Expression {
+    if negated { operator("not", vec![predicate]) } else { predicate }
+}
+
+impl Source<'_> {
+    pub fn expression(&self, parsed: Expr) -> Result<Expression> {
+        with_stack(|| match parsed {
+            Expr::BinaryOp { left, op: op @ (BinaryOperator::And | BinaryOperator::Or), right } => {
+                self.connective(*left, op, *right)
+            }
+            Expr::BinaryOp { left, op, right } => self.binary(self.expression(*left)?, op, self.expression(*right)?),
+            other => self.predicate(other),
+        })
+    }
+
+    pub fn expressions(&self, parsed: impl IntoIterator<Item = Expr>) -> Result<Vec<Expression>> {
+        parsed.into_iter().map(|expr| self.expression(expr)).collect()
+    }
+
+    /// A chain of ANDs or of ORs, as one call.
+    fn connective(&self, mut left: Expr, connective: BinaryOperator, right: Expr) -> Result<Expression> {
+        let mut terms = vec![right];
+        let first = loop {
+            match left {
+                Expr::BinaryOp { left: earlier, op, right } if op == connective => {
+                    terms.push(*right);
+                    left = *earlier;
+                }
+                first => break first,
+            }
+        };
+        terms.push(first);
+        let name = if connective == BinaryOperator::And { "and" } else { "or" };
+        Ok(operator(name, self.expressions(terms.into_iter().rev())?))
+    }
+
+    fn binary(&self, left: Expression, op: BinaryOperator, right: Expression) -> Result<Expression> {
+        use BinaryOperator::*;
+        match op {
+            Plus | Minus | Multiply | Divide | Modulo | StringConcat | Gt | Lt | GtEq | LtEq | Spaceship | Eq
+            | NotEq | BitwiseOr | BitwiseAnd | BitwiseXor | PGBitwiseShiftLeft | PGBitwiseShiftRight | Custom(_) => {
+                Ok(operator(&op.to_string(), vec![left, right]))
+            }
+            _ => Err(self.syntax_error(span_of(&left).cover(span_of(&right)))),
+        }
+    }
+
+    fn predicate(&self, parsed: Expr) -> Result<Expression> {
+        match parsed {
+            Expr::IsNull(operand) | Expr::IsUnknown(operand) => self.null_test("isnull", *operand, 2),
+            Expr::IsNotNull(operand) | Expr::IsNotUnknown(operand) => self.null_test("isnotnull", *operand, 3),
+            Expr::IsTrue(operand) => self.truth_test(*operand, true, false),
+            Expr::IsNotTrue(operand) => self.truth_test(*operand, true, true),
+            Expr::IsFalse(operand) => self.truth_test(*operand, false, false),
+            Expr::IsNotFalse(operand) => self.truth_test(*operand, false, true),
+            Expr::IsDistinctFrom(left, right) => self.test("<=>", [*left, *right], true),
+            Expr::IsNotDistinctFrom(left, right) => self.test("<=>", [*left, *right], false),
+            Expr::Between { expr, negated, low, high } => self.test("between", [*expr, *low, *high], negated),
+            Expr::Like { negated, any: false, expr, pattern, escape_char } => {
+                self.pattern_test("like", *expr, *pattern, escape_char, negated)
+            }
+            Expr::ILike { negated, any: false, expr, pattern, escape_char } => {
+                self.pattern_test("ilike", *expr, *pattern, escape_char, negated)
+            }
+            Expr::RLike { negated, expr, pattern, regexp: _ } => self.test("rlike", [*expr, *pattern], negated),
+            Expr::InList { expr, list, negated } => {
+                let operands = self.expressions([*expr].into_iter().chain(list))?;
+                let span = self.widen(span_of_all(&operands), 0, 1);
+                Ok(negated_if(negated, Expression::call("in", operands, span)))
+            }
+            Expr::InSubquery { expr, subquery, negated } => {
+                let (value, query) = (self.expression(*expr)?, self.query(*subquery)?);
+                let span = span_of(&value).cover(self.around(&query));
+                Ok(negated_if(negated, Expression::new(ExpressionKind::InSubquery(value, query), span)))
+            }
+            Expr::Exists { subquery, negated } => {
+                let query = self.query(*subquery)?;
+                let span = self.widen(self.around(&query), 1, 0);
+                Ok(negated_if(negated, Expression::new(ExpressionKind::Exists(query), span)))
+            }
+            other => self.primary(other),
+        }
+    }
+
+    fn test(&self, name: &str, operands: impl IntoIterator<Item = Expr>, negated: bool) -> Result<Expression> {
+        Ok(negated_if(negated, operator(name, self.expressions(operands)?)))
+    }
+
+    fn null_test(&self, name: &str, operand: Expr, words: usize) -> Result<Expression> {
+        let operand = self.expression(operand)?;
+        let span = self.widen(span_of(&operand), 0, words);
+        Ok(Expression::call(name, vec![operand], span))
+    }
+
+    fn truth_test(&self, operand: Expr, truth: bool, negated: bool) -> Result<Expression> {
+        let operand = self.expression(operand)?;
+        let span = self.widen(span_of(&operand), 0, 2 + usize::from(negated));
+        let truth = Expression::new(ExpressionKind::Literal(Value::Boolean(truth), DataType::Boolean), span);
+        Ok(negated_if(negated, operator("<=>", vec![operand, truth])))
+    }
+
+    fn pattern_test(
+        &self,
+        name: &str,
+        text: Expr,
+        pattern: Expr,
+        escape: Option<Box<Expr>>,
+        negated: bool,
+    ) -> Result<Expression> {
+        if let Expr::Function(function) = &pattern
+            && let quantifier @ ("ANY" | "SOME" | "ALL") = function.name.to_string().to_uppercase().as_str()
+        {
+            return Err(Error::not_implemented(format_args!("LIKE {quantifier}")).at(bytes(function.name.span())));
+        }
+        self.test(name, [text, pattern].into_iter().chain(escape.map(|escape| *escape)), negated)
+    }
+
+    fn primary(&self, parsed: Expr) -> Result<Expression> {
+        let column = |parts: Vec<ast::Ident>| {
+            let parts: Vec<Name> = parts.into_iter().map(|part| self.name(part)).collect::<Result<_>>()?;
+            let span = Name::span_of(&parts);
+            Ok(Expression::new(ExpressionKind::Column(parts), span))
+        };
+        match parsed {
+            Expr::Identifier(ident) => column(vec![ident]),
+            Expr::CompoundIdentifier(parts) => column(parts),
+            Expr::Value(value) => self.value(value),
+            Expr::Nested(inner) => {
+                let inner = self.expression(*inner)?;
+                let span = self.parenthesized(span_of(&inner));
+                Ok(inner.at(span))
+            }
+            Expr::Tuple(fields) => {
+                let fields = self.expressions(fields)?;
+                let span = self.parenthesized(span_of_all(&fields));
+                Ok(Expression::new(ExpressionKind::Row(fields), span))
+            }
+            Expr::Subquery(query) => {
+                let query = self.query(*query)?;
+                let span = self.around(&query);
+                Ok(Expression::new(ExpressionKind::ScalarSubquery(query), span))
+            }
+            Expr::UnaryOp { op, expr } => {
+                let operand = self.expression(*expr)?;
+                let span = self.widen(span_of(&operand), 1, 0);
+                let name = match op {
+                    UnaryOperator::Minus => "negative",
+                    UnaryOperator::Plus => "positive",
+                    UnaryOperator::Not => "not",
+                    UnaryOperator::BitwiseNot => "~",
+                    _ => return Err(self.syntax_error(span)),
+                };
+                Ok(Expression::call(name, vec![operand], span))
+            }
+            Expr::Cast { kind, expr, data_type, format: None } => {
+                let input = self.expression(*expr)?;
+                let (to, type_span) = self.data_type(data_type, span_of(&input))?;
+                let span = match kind {
+                    CastKind::DoubleColon => span_of(&input).cover(type_span),
+                    _ => self.call_around(&input),
+                };
+                Ok(Expression::new(ExpressionKind::Cast { input, to, is_try: kind == CastKind::TryCast }, span))
+            }
+            Expr::Case { case_token, end_token, operand, conditions, else_result } => {
+                let operand = operand.map(|operand| self.expression(*operand)).transpose()?;
+                let mut arms = Vec::new();
+                for ast::CaseWhen { condition, result } in conditions {
+                    let when = self.expression(condition)?;
+                    arms.push(match &operand {
+                        Some(operand) => Expression::call("=", vec![operand.clone(), when.clone()], when.span()),
+                        None => when,
+                    });
+                    arms.push(self.expression(result)?);
+                }
+                arms.extend(self.expressions(else_result.map(|otherwise| *otherwise))?);
+                Ok(Expression::call("case", arms, bytes(case_token.0.span).cover(bytes(end_token.0.span))))
+            }
+            other => self.function(other),
+        }
+    }
+
+    fn value(&self, ast::ValueWithSpan { value, span }: ast::ValueWithSpan) -> Result<Expression> {
+        let span = bytes(span);
+        let literal = match value {
+            ast::Value::Number(written, _) => literal::number(&written),
+            ast::Value::SingleQuotedString(text) => return Ok(string(&text, span)),
+            ast::Value::HexStringLiteral(hex) => literal::binary(&hex),
+            ast::Value::Boolean(truth) => Ok((Value::Boolean(truth), DataType::Boolean)),
+            ast::Value::Null => Ok((Value::Null, DataType::Null)),
+            ast::Value::Placeholder(_) => match self.constants.get(&span.start) {
+                Some(constant) => return Ok(constant.clone()),
+                None => Err(Error::not_implemented("A parameter marker")),
+            },
+            _ => Err(self.syntax_error(span)),
+        };
+        let (value, data_type) = literal.map_err(|error| error.at(span))?;
+        Ok(Expression::new(ExpressionKind::Literal(value, data_type), span))
+    }
+}

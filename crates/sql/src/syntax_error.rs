@@ -1,0 +1,136 @@
+//! Why a statement did not parse: either it uses syntax of Spark's that we lack, which is then named, or it is wrong.
+
+use planforge_ir::{Error, Result, Span};
+use sqlparser::keywords::Keyword;
+use sqlparser::parser::{Parser, ParserError};
+use sqlparser::tokenizer::Token;
+
+use crate::source::Source;
+use crate::tokens::Lexeme;
+
+/// Runs of tokens that give away a feature, and its name. They are looked for only after a failure, so that a valid
+/// query can use the same words as names.
+const MISSING_SYNTAX: [(&str, &str); 31] = [
+    (") OVER", "A window function (OVER)"),
+    ("IGNORE NULLS", "IGNORE NULLS"),
+    ("RESPECT NULLS", "RESPECT NULLS"),
+    ("WITHIN GROUP", "WITHIN GROUP"),
+    ("GROUPING SETS", "GROUPING SETS"),
+    ("WITH ROLLUP", "ROLLUP"),
+    ("WITH CUBE", "CUBE"),
+    ("WITH RECURSIVE", "WITH RECURSIVE"),
+    ("LATERAL VIEW", "LATERAL VIEW"),
+    ("PIVOT (", "PIVOT"),
+    ("UNPIVOT", "UNPIVOT"),
+    ("TABLESAMPLE (", "TABLESAMPLE"),
+    ("SORT BY", "SORT BY"),
+    ("CLUSTER BY", "CLUSTER BY"),
+    ("DISTRIBUTE BY", "DISTRIBUTE BY"),
+    ("QUALIFY", "QUALIFY"),
+    ("COLLATE", "COLLATE"),
+    ("AS OF", "Time travel (AS OF)"),
+    ("SELECT TRANSFORM (", "SELECT TRANSFORM"),
+    ("INSERT INTO", "INSERT"),
+    ("INSERT OVERWRITE", "INSERT"),
+    ("ARRAY <", "The type ARRAY"),
+    ("MAP <", "The type MAP"),
+    ("STRUCT <", "The type STRUCT"),
+    ("STRUCT (", "The type STRUCT"),
+    ("->", "A lambda function"),
+    ("=>", "A named argument"),
+    ("|>", "The pipe operator"),
+    ("[", "Subscripting an array or a map"),
+    ("WINDOW", "The WINDOW clause"),
+    ("TIME '", "The type TIME"),
+];
+
+impl Source<'_> {
+    /// Runs one step of the parser.
+    pub fn check<T>(&self, parser: &mut Parser, step: impl FnOnce(&mut Parser) -> Result<T, ParserError>) -> Result<T> {
+        step(parser).map_err(|error| {
+            let stopped = self.next_span(parser);
+            if error == ParserError::RecursionLimitExceeded {
+                return Error::new("FAILED_TO_PARSE_TOO_COMPLEX", "The statement is nested too deeply.").at(stopped);
+            }
+            let Failure { offset, expected } = self.innermost(Failure::of(error, stopped.start));
+            let error = self.syntax_error(self.lexemes[self.place_at(offset)].span);
+            match expected {
+                Some(expected) if error.class() != "NOT_IMPLEMENTED" => error.with_help(format!("expected {expected}")),
+                _ => error,
+            }
+        })
+    }
+
+    /// The error for text that cannot stand at this place.
+    pub fn syntax_error(&self, span: Span) -> Error {
+        self.missing_syntax(span).unwrap_or_else(|| {
+            let near = match &self.text[span.start..span.end] {
+                "" => "end of input".to_owned(),
+                text => format!("'{}'", text.lines().next().unwrap_or(text)),
+            };
+            Error::new("PARSE_SYNTAX_ERROR", format!("Syntax error at or near {near}.")).at(span)
+        })
+    }
+
+    /// The parser may take a feature's first words for names before it fails, so they can lie a little way back.
+    fn missing_syntax(&self, failure: Span) -> Option<Error> {
+        const LOOK_BACK: usize = 6;
+        let is = |lexeme: &Lexeme, part: &str| {
+            let written = &self.text[lexeme.span.start..lexeme.span.end];
+            written.eq_ignore_ascii_case(part) || part == "'" && written.starts_with(part)
+        };
+        let place = self.place_at(failure.start);
+        (place.saturating_sub(LOOK_BACK)..=place).find_map(|start| {
+            MISSING_SYNTAX.iter().find_map(|(tokens, feature)| {
+                let run = self.lexemes.get(start..start + tokens.split(' ').count())?;
+                let span = run.iter().map(|lexeme| lexeme.span).reduce(Span::cover);
+                let is_found = run.iter().zip(tokens.split(' ')).all(|(lexeme, part)| is(lexeme, part));
+                is_found.then(|| Error::not_implemented(feature).at(span))
+            })
+        })
+    }
+
+    /// When a subquery in FROM or IN fails, the parser tries its text as something else, and reports how that failed.
+    /// Parsing the subquery alone gives the true fault.
+    fn innermost(&self, mut failure: Failure) -> Failure {
+        loop {
+            let reached = self.spelt.partition_point(|lexeme| lexeme.span.start <= failure.offset);
+            let mut open = Vec::new();
+            for (place, lexeme) in self.spelt[..reached].iter().enumerate() {
+                match lexeme.token {
+                    Token::LParen => open.push(place + 1),
+                    Token::RParen if place + 1 < reached => drop(open.pop()),
+                    _ => {}
+                }
+            }
+            let is_query = |start: &&usize| matches!(self.spelt[**start].keyword(), Keyword::SELECT | Keyword::WITH);
+            let Some(start) = open.iter().rfind(is_query) else { return failure };
+            let mut parser = Source::parser(&self.spelt[*start..]);
+            let outcome = parser.parse_query().and_then(|_| parser.expect_token(&Token::RParen));
+            match outcome.err().map(|error| Failure::of(error, failure.offset)) {
+                Some(inner) if inner.offset > failure.offset => failure = inner,
+                Some(inner) if inner.offset == failure.offset => return inner,
+                _ => return failure,
+            }
+        }
+    }
+}
+
+struct Failure {
+    offset: usize,
+    expected: Option<String>,
+}
+
+impl Failure {
+    /// The parser's errors are only text, as in "Expected: ), found: x at Line: 1, Column: 7".
+    fn of(error: ParserError, stopped: usize) -> Failure {
+        let ParserError::ParserError(message) = error else { return Failure { offset: stopped, expected: None } };
+        let offset = message.rsplit_once(" at Line: 1, Column: ").and_then(|(_, offset)| offset.parse().ok());
+        let expected = message.strip_prefix("Expected").and_then(|rest| rest.split_once(", found"));
+        let expected = expected.map(|(expected, _)| match expected.trim_start_matches([':', ' ']) {
+            "EOF" => "the end of the statement".to_owned(),
+            other => other.to_owned(),
+        });
+        Failure { offset: offset.unwrap_or(stopped), expected }
+    }
+}
