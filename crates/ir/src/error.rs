@@ -57,6 +57,12 @@ impl Error {
         self
     }
 
+    /// Replaces its place, as when the text at fault is quoted inside another.
+    pub fn moved_to(mut self, span: Span) -> Error {
+        self.0.span = Some(span);
+        self
+    }
+
     /// Says that the span lies in this file or earlier script, and not in the script being run.
     pub fn in_file(mut self, name: &str, text: &str) -> Error {
         self.0.file.get_or_insert_with(|| (name.to_owned(), text.to_owned()));

@@ -28,7 +28,7 @@ pub use plan::{Output, Plan, Query};
 pub use profile::{Abilities, Costs, Profile};
 pub use table::{ColumnStatistics, Field, Partition, PartitionSet, Table, TableRef};
 pub use types::{DataType, IntervalUnit};
-pub use validate::validate;
+pub use validate::{fault, validate};
 pub use value::Value;
 
 /// Runs one step of a recursion over a user's query, on a new stack segment if this one is nearly full.

@@ -1,6 +1,6 @@
 //! Checks that a plan is well formed, so that a faulty pass or rule is named before a backend trips over it.
 
-use crate::{ColumnSet, DataType, Error, Expr, Op, Operator, Plan, Result};
+use crate::{ColumnSet, DataType, Distribution, Error, Expr, HashJoin, Join, Op, Operator, Plan, Result, Scan};
 
 /// Checks that every column read is there, that none is there twice, and that compared types agree.
 pub fn validate(plan: &Plan) -> Result<()> {
@@ -9,7 +9,8 @@ pub fn validate(plan: &Plan) -> Result<()> {
     })
 }
 
-fn fault(plan: &Plan) -> Option<&'static str> {
+/// What is wrong with the operator at a plan's root, taking its inputs to be sound.
+pub fn fault(plan: &Plan) -> Option<&'static str> {
     let operator = plan.operator();
     let inputs = plan.inputs();
     if plan.columns().len() != plan.column_set().len() {
@@ -23,13 +24,36 @@ fn fault(plan: &Plan) -> Option<&'static str> {
     if operator.expressions().iter().flat_map(|expr| expr.parts()).any(is_ill_typed) {
         return Some("an expression's arguments have the wrong types");
     }
+    let is_join = matches!(operator, Operator::HashJoin(_) | Operator::NestedLoopJoin(_));
+    for (place, input) in inputs.iter().enumerate() {
+        match input.operator() {
+            Operator::Sort(_) => return Some("a sort stands below the root"),
+            Operator::Exchange(Distribution::Broadcast | Distribution::Shared) if !(is_join && place == 1) => {
+                return Some("rows are broadcast or shared to something other than a physical join's right input");
+            }
+            _ => {}
+        }
+    }
+    let reads = |expr: &Expr, side: usize| expr.columns().is_subset(inputs[side].column_set());
     match operator {
+        Operator::HashJoin(join) if join.keys.is_empty() => Some("a hash join has no keys"),
+        Operator::HashJoin(join) if !join.keys.iter().all(|key| reads(&key.left, 0) && reads(&key.right, 1)) => {
+            Some("a join key reads the wrong side")
+        }
         Operator::Join(_) | Operator::HashJoin(_) | Operator::NestedLoopJoin(_)
             if inputs[0].column_set().intersects(inputs[1].column_set()) =>
         {
             Some("the sides of a join share a column")
         }
-        Operator::Filter(conditions) if !conditions.iter().all(is_boolean) => Some("a condition is not boolean"),
+        Operator::Filter(conditions)
+        | Operator::Scan(Scan { conditions, .. })
+        | Operator::Join(Join { conditions, .. })
+        | Operator::NestedLoopJoin(Join { conditions, .. })
+        | Operator::HashJoin(HashJoin { residual: conditions, .. })
+            if !conditions.iter().all(is_boolean) =>
+        {
+            Some("a condition is not boolean")
+        }
         Operator::Project(items) if items.iter().any(|item| item.column.data_type != *item.expr.data_type()) => {
             Some("a projected column differs in type from its expression")
         }
