@@ -1,0 +1,11 @@
+//! The product's tests, on every backend that the build has. They are one binary, because each binary that links
+//! the engines costs a long link.
+
+mod cases;
+mod cells;
+mod errors;
+mod folder;
+mod formats;
+mod plans;
+mod snapshots;
+mod tables;

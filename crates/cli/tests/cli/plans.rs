@@ -1,0 +1,98 @@
+//! What `optimize` shows, and how rules, hints and settings change it.
+
+use planforge::available_backends;
+use serde_json::Value;
+
+use crate::folder::Folder;
+
+const JOIN: &str = "SELECT name, sum(amount) AS total FROM sales JOIN shops USING (shop)
+    WHERE year = 2024 AND amount > 5 GROUP BY name ORDER BY name";
+const NO_BROADCAST: [&str; 2] = ["--set", "spark.sql.autoBroadcastJoinThreshold=-1"];
+
+fn explain(folder: &Folder, sql: &str, more: &[&str]) -> Value {
+    let call = folder.call(&[&["optimize", "--data", "data", "--format", "json", "-e", sql], more].concat());
+    serde_json::from_str(&call.succeeds()).unwrap()
+}
+
+fn has(part: &Value, text: &str) -> bool {
+    part.to_string().contains(text)
+}
+
+#[test]
+fn json_has_both_trees_the_rules_and_the_times() {
+    let plans = explain(&Folder::with_tables(), JOIN, &[]);
+    assert_eq!(plans["before"]["operator"], "Sort");
+    assert!(has(&plans["before"], "\"Join\"") && has(&plans["before"], "partitions 3/3"), "{plans}");
+    assert!(has(&plans["after"], "\"HashJoin\"") && has(&plans["after"], "partitions 1/3"), "{plans}");
+    assert!(plans["before"]["rows"].is_u64() && plans["after"]["rows"].is_u64(), "{plans}");
+    assert!(has(&plans["rules_applied"], "\"prune-partitions\""), "{plans}");
+    assert!(plans["planning_ms"].as_f64().unwrap() > 0.0 && plans["metadata_ms"].as_f64().unwrap() > 0.0);
+    assert_eq!(plans.get("lowered"), None);
+}
+
+#[test]
+fn text_explains_the_last_query_after_the_set_up_and_runs_none() {
+    let script = "SELECT 1 / 0; CREATE TEMP VIEW big AS SELECT * FROM sales WHERE amount > 35; SELECT shop FROM big";
+    let text = Folder::with_tables().call(&["optimize", "--data", "data", "--lowered", "-e", script]).succeeds();
+    let mut rest = text.as_str();
+    for part in ["Before\n", "Filter amount > 35", "After\n", "Scan sales", "Lowered\n", "Rules applied: ", " ms"] {
+        rest = rest.split_once(part).unwrap_or_else(|| panic!("`{part}` is out of place in:\n{text}")).1;
+    }
+}
+
+#[test]
+fn the_same_input_gives_the_same_plan() {
+    let folder = Folder::with_tables();
+    for backend in available_backends() {
+        let [first, second] = [(); 2].map(|()| explain(&folder, JOIN, &["--backend", backend, "--lowered"]));
+        for part in ["before", "after", "rules_applied", "lowered"] {
+            assert!(!first[part].is_null());
+            assert_eq!(first[part], second[part]);
+        }
+    }
+}
+
+#[test]
+fn a_disabled_rule_changes_the_plan_and_not_the_answer() {
+    let folder = Folder::with_tables();
+    let disable = ["--disable-rule", "prune-partitions"];
+    let plans = explain(&folder, JOIN, &disable);
+    assert!(has(&plans["after"], "partitions 3/3") && !has(&plans["rules_applied"], "\"prune-partitions\""), "{plans}");
+    for backend in available_backends() {
+        for more in [&[][..], &disable, &NO_BROADCAST, &["--no-optimize"], &["--threads", "1"], &["--threads", "5"]] {
+            let arguments = ["run", "--data", "data", "--format", "csv", "--backend", backend, "-e", JOIN];
+            assert_eq!(folder.call(&[&arguments, more].concat()).succeeds(), "name,total\nnorth,30\nsouth,40\n");
+        }
+    }
+    folder.call(&["run", "-e", "SELECT 1", "--disable-rule", "prune-partition"]).fails(1, &["`prune-partitions`"]);
+}
+
+#[test]
+fn the_threshold_and_hints_choose_the_broadcast() {
+    let folder = Folder::with_tables();
+    let broadcasts = |sql: &str, more: &[&str]| has(&explain(&folder, sql, more)["after"], "broadcast");
+    assert!(broadcasts(JOIN, &["--set", "spark.sql.autoBroadcastJoinThreshold=10MB"]));
+    assert!(!broadcasts(JOIN, &NO_BROADCAST));
+    assert!(!broadcasts(&format!("SET spark.sql.autoBroadcastJoinThreshold=1b; {JOIN}"), &[]));
+    assert!(broadcasts(&JOIN.replace("SELECT", "SELECT /*+ BROADCAST(shops) */"), &NO_BROADCAST));
+}
+
+#[test]
+fn a_users_rules_are_loaded_at_run_time() {
+    let folder = Folder::with_tables();
+    let rule = "\u{feff}; Ours.\r\n(rule upper-twice\r\n  \"Once is enough.\"\r\n  (phase scalar)\r\n  \
+        (match (upper (upper ?text)))\r\n  (then (upper ?text)))\r\n";
+    folder.write("ours/strings.rules", rule);
+    folder.write("ours/notes.txt", "not rules");
+    let sql = "SELECT upper(upper(name)) AS loud FROM shops";
+    assert!(has(&explain(&folder, sql, &[])["after"], "upper(upper(name))"));
+    for path in ["ours", "ours/strings.rules"] {
+        let plans = explain(&folder, sql, &["--rules", path]);
+        assert!(has(&plans["rules_applied"], "upper-twice") && !has(&plans["after"], "upper(upper("), "{plans}");
+    }
+    let plans = explain(&folder, sql, &["--disable-rule", "upper-twice", "--rules", "ours"]);
+    assert!(has(&plans["after"], "upper(upper(name))"), "{plans}");
+
+    folder.write("ours/strings.rules", rule.replace("(then (upper ?text))", "(then (upper ?txet))"));
+    folder.call(&["run", "-e", sql, "--rules", "ours"]).fails(1, &["ours/strings.rules:6:", "^^^^^", "?text"]);
+}

@@ -1,0 +1,84 @@
+//! Tables as they are found on disk: damaged, oddly laid out, or not needed.
+
+use std::fs;
+
+use planforge::available_backends;
+
+use crate::folder::Folder;
+
+const PART: &str = "part-00000.snappy.parquet";
+
+#[test]
+fn garbage_that_a_query_does_not_need_is_not_opened() {
+    let folder = Folder::with_tables();
+    folder.write(&format!("data/sales/year=2025/{PART}"), "garbage");
+    folder.write("data/unnamed.parquet", "garbage");
+    for backend in available_backends() {
+        for condition in ["year < 2025", "year BETWEEN 2023 AND 2024", "year IN (2023, 2024)", "year % 5 <> 0"] {
+            let sql = format!("SELECT sum(amount) AS total FROM sales JOIN shops USING (shop) WHERE {condition}");
+            assert_eq!(folder.query(backend, &sql).succeeds(), "total\n100\n");
+            folder.call(&["optimize", "--data", "data", "--backend", backend, "--lowered", "-e", &sql]).succeeds();
+        }
+        folder.query(backend, "SELECT sum(amount) FROM sales").fails(1, &["FAILED_READ_FILE", "year=2025", PART]);
+        folder.query(backend, "SELECT * FROM unnamed").fails(1, &["FAILED_READ_FILE", "data/unnamed.parquet"]);
+    }
+}
+
+#[test]
+fn a_missing_or_damaged_file_is_named() {
+    let folder = Folder::with_tables();
+    let whole = fs::read(folder.path("data/shops").join(PART)).unwrap();
+    let mut scrambled = whole.clone();
+    scrambled[4..24].fill(0xFF);
+    folder.write("data/cut.parquet", &whole[..whole.len() / 2]);
+    folder.write("data/empty.parquet", "");
+    folder.write("data/scrambled.parquet", scrambled);
+    for backend in available_backends() {
+        for table in ["cut", "empty", "scrambled"] {
+            let file = format!("data/{table}.parquet");
+            folder.query(backend, &format!("SELECT * FROM {table}")).fails(1, &["FAILED_READ_FILE", &file]);
+        }
+        let call = folder.call(&["run", "--backend", backend, "--table", "t=gone.parquet", "-e", "SELECT * FROM t"]);
+        call.fails(1, &["PATH_NOT_FOUND", "gone.parquet"]);
+    }
+}
+
+#[test]
+fn a_file_whose_column_has_another_type_is_named() {
+    let folder = Folder::with_tables();
+    let script = "CREATE TABLE odd USING parquet LOCATION 'data/sales/year=2026' AS SELECT 1 AS shop, 'x' AS amount";
+    folder.query("native", script).succeeds();
+    for backend in available_backends() {
+        folder.query(backend, "SELECT max(amount) FROM sales").fails(1, &["TYPE_MISMATCH", "`amount`", "year=2026"]);
+        assert_eq!(folder.query(backend, "SELECT sum(shop) AS s FROM sales").succeeds(), "s\n11\n");
+    }
+}
+
+#[test]
+fn a_data_folder_may_hold_other_things() {
+    let folder = Folder::with_tables();
+    fs::copy(folder.path("data/shops").join(PART), folder.path("data/Stores.parquet")).unwrap();
+    for other in ["data/stores.csv", "data/notes.csv", "data/.hidden", "data/shops/.part.crc", "data/shops/_tmp/x"] {
+        folder.write(other, "a,b\n1,2\n");
+    }
+    assert_eq!(folder.query("native", "SELECT count(*) AS n FROM stores, shops").succeeds(), "n\n9\n");
+    folder.query("native", "SELECT * FROM notes").fails(1, &["NOT_IMPLEMENTED", "CSV", "data/notes.csv"]);
+}
+
+#[test]
+fn a_table_is_written_whole_or_not_at_all() {
+    let folder = Folder::with_tables();
+    let create = |backend, location: &str| {
+        let query = "SELECT 1 / (shop - 3) AS x FROM shops";
+        folder.query(backend, &format!("CREATE TABLE t USING parquet LOCATION '{location}' AS {query}"))
+    };
+    for backend in available_backends() {
+        create(backend, "data/new").fails(1, &["DIVIDE_BY_ZERO"]);
+        assert_eq!(folder.list("data"), ["sales", "shops"]);
+    }
+    let over_shops = "CREATE TABLE t USING parquet LOCATION 'data/shops' AS SELECT 1 AS x";
+    folder.query("native", over_shops).fails(1, &["LOCATION_ALREADY_EXISTS", "data/shops"]);
+    create("native", "s3://bucket/t").fails(1, &["NOT_IMPLEMENTED", "s3://bucket/t"]);
+    assert_eq!(folder.list(""), ["data"]);
+    assert_eq!(folder.list("data/shops"), ["_SUCCESS", PART]);
+}
