@@ -6,7 +6,7 @@ pub(crate) const MICROS_PER_HOUR: i64 = 60 * MICROS_PER_MINUTE;
 pub(crate) const MICROS_PER_DAY: i64 = 24 * MICROS_PER_HOUR;
 
 /// The calendar repeats every era of 400 years.
-const DAYS_PER_ERA: i64 = 146_097;
+pub(crate) const DAYS_PER_ERA: i64 = 146_097;
 /// From 0000-03-01 to 1970-01-01. Counting years from March puts the leap day last.
 const EPOCH_DAY: i64 = 719_468;
 
@@ -47,6 +47,15 @@ impl CivilDate {
         (era * DAYS_PER_ERA + day_of_era - EPOCH_DAY).try_into().ok()
     }
 
+    /// From 1.
+    pub fn day_of_year(self) -> i32 {
+        self.day + (1..self.month).map(|month| CivilDate { month, ..self }.month_length()).sum::<i32>()
+    }
+
+    pub fn quarter(self) -> i32 {
+        (self.month + 2) / 3
+    }
+
     pub fn month_length(self) -> i32 {
         match self.month {
             2 => 28 + i32::from(self.year % 4 == 0 && (self.year % 100 != 0 || self.year % 400 == 0)),
@@ -54,6 +63,28 @@ impl CivilDate {
             _ => 31,
         }
     }
+}
+
+pub(crate) const MONTH_NAMES: [&str; 12] = [
+    "January",
+    "February",
+    "March",
+    "April",
+    "May",
+    "June",
+    "July",
+    "August",
+    "September",
+    "October",
+    "November",
+    "December",
+];
+pub(crate) const DAY_NAMES: [&str; 7] = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
+
+/// The day of the week, from 0 for Monday.
+#[inline]
+pub(crate) fn weekday(days: i32) -> i32 {
+    (i64::from(days) + 3).rem_euclid(7) as i32
 }
 
 /// The same day so many months later, or the last day of a month that is too short.

@@ -142,6 +142,21 @@ pub(crate) fn operand_mismatch(name: &str, args: &[Expr]) -> Error {
     Error::new(class, format!("`{name}` cannot be applied to {left} and {right}."))
 }
 
+/// The text of a string literal.
+pub(crate) fn literal_text(arg: &Expr) -> Option<&str> {
+    if let Value::String(text) = arg.as_literal()? { Some(text) } else { None }
+}
+
+/// The value of an integer literal.
+pub(crate) fn literal_integer(arg: &Expr) -> Option<i64> {
+    if let Value::Integer(value) = arg.as_literal()? { Some(*value) } else { None }
+}
+
+/// BINARY if all the arguments are, and otherwise STRING.
+pub(crate) fn text_or_binary(args: &[Expr]) -> DataType {
+    if !args.is_empty() && args.iter().all(|arg| *arg.data_type() == Binary) { Binary } else { String }
+}
+
 /// The value of an argument that Spark requires to be a constant.
 pub(crate) fn constant(name: &str, arg: &Expr) -> Result<Value> {
     if arg.columns().is_empty() && !arg.has_subquery() && crate::safety(arg) != crate::Safety::Volatile {

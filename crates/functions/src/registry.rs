@@ -38,12 +38,21 @@ pub fn resolve(name: &str, args: Vec<Expr>, mode: EvalMode) -> Result<Expr> {
     check_arity(name, &definition.arity, args.len())?;
     match &definition.typing {
         Typing::Custom(resolve) => resolve(args, mode),
-        Typing::Fixed(parameters, result) => {
-            let parameters = parameters.iter().chain(parameters.last().into_iter().cycle());
-            let args = args.into_iter().zip(parameters).map(|(arg, to)| implicit(name, arg, to, mode));
-            Ok(call(definition.name, args.collect::<Result<_>>()?, result.clone(), mode))
-        }
+        Typing::Fixed(parameters, result) => typed_call(definition.name, args, parameters, result.clone(), mode),
     }
+}
+
+/// A call whose arguments are implicitly cast to the parameters' types, of which the last repeats.
+pub(crate) fn typed_call(
+    name: &'static str,
+    args: Vec<Expr>,
+    parameters: &[DataType],
+    result: DataType,
+    mode: EvalMode,
+) -> Result<Expr> {
+    let parameters = parameters.iter().chain(parameters.last().into_iter().cycle());
+    let args = args.into_iter().zip(parameters).map(|(arg, to)| implicit(name, arg, to, mode));
+    Ok(call(name, args.collect::<Result<_>>()?, result, mode))
 }
 
 /// A call whose arguments already have the right types.

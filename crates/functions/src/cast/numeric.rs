@@ -59,7 +59,7 @@ fn from_number<T: Whole>(call: &Call) -> Result<ArrayRef> {
 
 /// The nearest double. One division is exact enough only while both of its operands are exact doubles.
 #[inline]
-fn to_double(digits: i128, scale: u32) -> f64 {
+pub(crate) fn to_double(digits: i128, scale: u32) -> f64 {
     const EXACT_POWERS: [f64; 23] = {
         let mut powers = [1.0; 23];
         let mut exponent = 1;

@@ -68,6 +68,12 @@ impl Call<'_> {
         self.args[index].texts()
     }
 
+    /// An optional string argument.
+    pub fn text_or<'a>(&'a self, index: usize, default: &'a str) -> impl Fn(usize) -> &'a str {
+        let texts = self.args.get(index).map(Operand::texts);
+        move |row| texts.map_or(default, |texts| texts.at(row))
+    }
+
     /// An argument's value in a row as a literal, for a message.
     pub fn show(&self, index: usize, row: usize) -> String {
         let arg = &self.args[index];
@@ -215,10 +221,10 @@ impl Call<'_> {
         Ok(Arc::new(builder.finish()))
     }
 
-    /// A part of the first argument for each live row, which shares its bytes.
+    /// A part of an argument for each live row, which shares its bytes.
     #[inline]
-    pub fn substrings(&self, part: impl Fn(usize, &str) -> &str) -> Result<ArrayRef> {
-        let source = &self.args[0];
+    pub fn substrings(&self, index: usize, part: impl Fn(usize, &str) -> &str) -> Result<ArrayRef> {
+        let source = &self.args[index];
         let live_part = |row, text| if self.is_live(row) { part(row, text) } else { "" };
         let parts =
             views::parts(source.array.as_string_view(), source.row_mask(), self.rows, self.nulls.clone(), live_part);

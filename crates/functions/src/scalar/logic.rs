@@ -1,12 +1,14 @@
 //! Connectives, comparisons and conditionals. Most become operations of the IR, which the evaluator runs itself.
 
 use arrow::array::ArrayRef;
-use planforge_ir::{Comparison, DataType, Error, EvalMode, Expr, Op, Result};
+use planforge_ir::{Comparison, DataType, Error, EvalMode, Expr, Op, Result, Value};
 
-use crate::coercion::{coerce, coerce_all, implicit, narrow_literals, operand_mismatch, unexpected_type, unify};
+use crate::coercion::{
+    coerce, coerce_all, different_types, implicit, narrow_literals, operand_mismatch, unexpected_type, unify,
+};
 use crate::definition::{Definition, Failure, MANY, Nulls, generic};
-use crate::kernel::{Call, bitmap};
-use crate::registry::call;
+use crate::kernel::{self, Call, Operand, bitmap, select};
+use crate::registry::{call, resolve};
 use crate::{SINGLE_ROW, comparison_type};
 
 pub(super) fn definitions() -> Vec<Definition> {
@@ -46,6 +48,14 @@ pub(super) fn definitions() -> Vec<Definition> {
             let value = once("nullif", &args[0])?;
             case(vec![compare(Comparison::Equal, args, mode)?, Expr::null(value.data_type().clone()), value], mode)
         }),
+        generic("nullifzero", 1..=1, "The value, or NULL if it is zero.", |args, mode| {
+            resolve("nullif", vec![args[0].clone(), zero()], mode)
+        }),
+        generic("zeroifnull", 1..=1, "The value, or zero if it is NULL.", |args, mode| {
+            coalesce(vec![args[0].clone(), zero()], mode)
+        }),
+        extreme("greatest", "The greatest value that is not NULL.").kernel(|call| pick(call, Comparison::Greater)),
+        extreme("least", "The least value that is not NULL.").kernel(|call| pick(call, Comparison::Less)),
         generic(SINGLE_ROW, 2..=2, "A subquery's value, given its number of rows.", |mut args, mode| {
             args[0] = implicit(SINGLE_ROW, args[0].clone(), &DataType::Int64, mode)?;
             let data_type = args[1].data_type().clone();
@@ -59,7 +69,7 @@ pub(super) fn definitions() -> Vec<Definition> {
 }
 
 /// An argument that an expansion writes twice. Two copies of a volatile one would differ.
-fn once(name: &str, arg: &Expr) -> Result<Expr> {
+pub(super) fn once(name: &str, arg: &Expr) -> Result<Expr> {
     match crate::safety(arg) {
         crate::Safety::Volatile => Err(Error::not_implemented(format_args!("{name} of a random value"))
             .with_help("compute the value in a subquery, and use its column")),
@@ -112,6 +122,40 @@ fn case(mut args: Vec<Expr>, mode: EvalMode) -> Result<Expr> {
 fn coalesce(args: Vec<Expr>, mode: EvalMode) -> Result<Expr> {
     let (args, data_type) = unify("coalesce", args, mode)?;
     Ok(Expr::new(Op::Coalesce, args, data_type))
+}
+
+fn zero() -> Expr {
+    Expr::literal(Value::Integer(0), DataType::Int32)
+}
+
+/// Unlike a comparison, these do not read a string as a number or a date.
+fn extreme(name: &'static str, doc: &'static str) -> Definition {
+    let resolve = move |args: Vec<Expr>, mode| {
+        let is_other = |arg: &&Expr| !matches!(arg.data_type(), DataType::String | DataType::Null);
+        if let Some(other) = args.iter().find(is_other)
+            && args.iter().any(|arg| *arg.data_type() == DataType::String)
+        {
+            return Err(different_types(name, &DataType::String, other));
+        }
+        let (args, data_type) = unify(name, args, mode)?;
+        Ok(call(name, args, data_type, mode))
+    };
+    generic(name, 2..=MANY, doc, resolve).nulls(Nulls::Custom(|nullable| !nullable.contains(&false)))
+}
+
+/// Of equal values the first is kept.
+fn pick(call: &Call, better: Comparison) -> Result<ArrayRef> {
+    let (data_type, rows) = (call.data_type(), call.rows);
+    let mut best = call.args[0].clone();
+    for arg in &call.args[1..] {
+        let mut improves = kernel::compare(better, arg, &best, data_type, rows)?;
+        if let Some(valid) = best.valid(rows) {
+            improves = &improves | &!&valid;
+        }
+        let arm = (bitmap::within(improves, arg.valid(rows).as_ref()), arg.clone());
+        best = Operand::array(select(&[arm], &best, data_type, rows)?);
+    }
+    Ok(best.array)
 }
 
 fn single_row(call: &Call) -> Result<ArrayRef> {

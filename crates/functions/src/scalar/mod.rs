@@ -1,17 +1,30 @@
 //! The scalar functions, a module for each family. To add one, add an entry to its family's list.
 
 mod arithmetic;
+mod conversion;
 mod datetime;
 mod decimal_arithmetic;
 mod logic;
+mod math;
 mod pattern;
+mod rounding;
 mod string;
+mod substring;
 mod temporal_arithmetic;
 
 use crate::definition::Definition;
 
 pub(crate) fn definitions() -> Vec<Definition> {
-    let families =
-        [logic::definitions, arithmetic::definitions, string::definitions, pattern::definitions, datetime::definitions];
+    let families = [
+        logic::definitions,
+        arithmetic::definitions,
+        rounding::definitions,
+        math::definitions,
+        string::definitions,
+        substring::definitions,
+        pattern::definitions,
+        datetime::definitions,
+        conversion::definitions,
+    ];
     families.into_iter().flat_map(|family| family()).collect()
 }

@@ -3,13 +3,13 @@
 
 use arrow::array::ArrayRef;
 use memchr::memmem::{self, Finder};
-use planforge_ir::DataType::{Binary, Boolean, String as Text};
+use planforge_ir::DataType::{Boolean, String as Text};
 use planforge_ir::{Error, EvalMode, Expr, Result, Value};
 
-use crate::coercion::{constant, implicit};
+use crate::coercion::{constant, implicit, literal_text, text_or_binary};
 use crate::definition::{Definition, Failure, Kernel, generic};
 use crate::kernel::Call;
-use crate::registry::{call, resolve};
+use crate::registry::{call, resolve, typed_call};
 
 pub(super) fn definitions() -> Vec<Definition> {
     vec![
@@ -48,9 +48,8 @@ pub(super) fn definitions() -> Vec<Definition> {
 /// A test of two strings or two binaries.
 fn search(name: &'static str, doc: &'static str) -> Definition {
     generic(name, 2..=2, doc, move |args, mode| {
-        let data_type = if args.iter().all(|arg| *arg.data_type() == Binary) { Binary } else { Text };
-        let args = args.into_iter().map(|arg| implicit(name, arg, &data_type, mode));
-        Ok(call(name, args.collect::<Result<_>>()?, Boolean, mode))
+        let data_type = text_or_binary(&args);
+        typed_call(name, args, &[data_type], Boolean, mode)
     })
 }
 
@@ -76,10 +75,6 @@ fn like(args: Vec<Expr>, mode: EvalMode) -> Result<Expr> {
         }
     }
     Ok(call("like", args, Boolean, EvalMode::Ansi))
-}
-
-fn literal_text(arg: &Expr) -> Option<&str> {
-    if let Value::String(text) = arg.as_literal()? { Some(text) } else { None }
 }
 
 fn escape(call: &Expr) -> char {
