@@ -1,18 +1,20 @@
 //! The state of binding one statement, and the walk over its relations.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use planforge_ir::{
     ColumnAllocator, ColumnId, Error, EvalMode, Limit, Operator, Output, Plan, Query, Result, SortKey, TableRef,
     with_stack,
 };
 
-use crate::Catalog;
 use crate::definition::BoundDefinition;
 use crate::frame::{Clause, Frame};
 use crate::scope::{Attribute, Scope};
 use crate::unresolved::{Expression, Name, Relation, RelationKind};
+use crate::{Catalog, Lifetime};
 
 /// Views and common table expressions that each read the one before twice double the plan at every step.
 const MAX_RELATIONS: usize = 500_000;
@@ -58,6 +60,8 @@ pub(crate) struct Context {
     pub outer: Option<usize>,
     /// The last common table expression in sight.
     pub definition: Option<usize>,
+    /// Inside a view, the only temporary views in sight.
+    pub temporaries: Option<Arc<BTreeSet<String>>>,
 }
 
 pub(crate) struct Binder<'a> {
@@ -70,9 +74,11 @@ pub(crate) struct Binder<'a> {
     pub enclosing: Vec<Frame>,
     pub definitions: Vec<BoundDefinition>,
     /// The views being bound, outermost first.
-    pub views: Vec<String>,
-    /// The tables opened so far, by catalog name or by path.
-    pub opened: BTreeMap<String, TableRef>,
+    pub views: Vec<(String, Lifetime)>,
+    /// The temporary views that the statement itself names.
+    pub named_temporaries: BTreeSet<String>,
+    /// The tables opened so far, by name, path and whether the schema was given.
+    pub opened: BTreeMap<(String, PathBuf, bool), TableRef>,
     /// The names that hints above this point ask to broadcast.
     pub hinted: Vec<String>,
     broadcast: Vec<ColumnId>,
@@ -84,11 +90,12 @@ impl<'a> Binder<'a> {
         Binder {
             catalog,
             allocator: ColumnAllocator::default(),
-            context: Context { mode, outer: None, definition: None },
+            context: Context { mode, outer: None, definition: None, temporaries: None },
             frame: Frame::default(),
             enclosing: Vec::new(),
             definitions: Vec::new(),
             views: Vec::new(),
+            named_temporaries: BTreeSet::new(),
             opened: BTreeMap::new(),
             hinted: Vec::new(),
             broadcast: Vec::new(),

@@ -2,16 +2,24 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use planforge_ir::{EvalMode, Field, TableRef};
+use planforge_ir::{Field, TableRef};
 
-use crate::unresolved::{Name, Relation};
+use crate::View;
 
 /// Tables and views by name.
 #[derive(Clone, Debug, Default)]
 pub struct Catalog {
-    entries: BTreeMap<String, (String, CatalogEntry)>,
+    entries: BTreeMap<(String, Lifetime), (String, CatalogEntry)>,
+}
+
+/// Spark's two sets of names. A temporary name hides a permanent one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Lifetime {
+    /// A temporary view.
+    Temporary,
+    /// A table, or any other view.
+    Permanent,
 }
 
 /// What a name stands for.
@@ -39,42 +47,25 @@ pub struct TableSchema {
     pub partition_fields: usize,
 }
 
-/// A named query.
-#[derive(Clone, Debug)]
-pub struct View {
-    /// Its rows.
-    pub query: Relation,
-    /// New names for all its columns, or none.
-    pub columns: Vec<Name>,
-    /// The mode under which it was created. As in Spark, a later `SET` does not change its meaning.
-    pub mode: EvalMode,
-    /// The text that its spans refer to.
-    pub script: Option<Arc<Script>>,
-}
-
-/// The text of a script, kept so that an error in a view can show its place.
-#[derive(Clone, Debug)]
-pub struct Script {
-    /// What messages call it.
-    pub name: String,
-    /// The text.
-    pub text: String,
-}
-
 impl Catalog {
-    /// Enters a name, and returns what it stood for before.
-    pub fn insert(&mut self, name: &str, entry: CatalogEntry) -> Option<CatalogEntry> {
-        self.entries.insert(name.to_lowercase(), (name.to_owned(), entry)).map(|(_, entry)| entry)
+    /// Enters a permanent name, in place of what it stood for.
+    pub fn insert(&mut self, name: &str, entry: CatalogEntry) {
+        self.insert_as(Lifetime::Permanent, name, entry);
+    }
+
+    /// Enters a name, in place of what it stood for.
+    pub fn insert_as(&mut self, lifetime: Lifetime, name: &str, entry: CatalogEntry) {
+        self.entries.insert((name.to_lowercase(), lifetime), (name.to_owned(), entry));
     }
 
     /// Forgets a name, and returns what it stood for.
-    pub fn remove(&mut self, name: &str) -> Option<CatalogEntry> {
-        self.entries.remove(&name.to_lowercase()).map(|(_, entry)| entry)
+    pub fn remove(&mut self, lifetime: Lifetime, name: &str) -> Option<CatalogEntry> {
+        self.entries.remove(&(name.to_lowercase(), lifetime)).map(|(_, entry)| entry)
     }
 
     /// What a name stands for.
-    pub fn get(&self, name: &str) -> Option<&CatalogEntry> {
-        self.entries.get(&name.to_lowercase()).map(|(_, entry)| entry)
+    pub fn get(&self, lifetime: Lifetime, name: &str) -> Option<&CatalogEntry> {
+        self.entries.get(&(name.to_lowercase(), lifetime)).map(|(_, entry)| entry)
     }
 
     /// Every name as it was entered, in alphabetical order.

@@ -61,7 +61,7 @@ impl Binder<'_> {
         .map_err(|error| error.at(expression.span()))
     }
 
-    /// The expression of a WHERE, ON, HAVING or FILTER clause.
+    /// The expression of a WHERE, ON or FILTER clause.
     pub fn condition(&mut self, condition: &Expression) -> Result<Expr> {
         let bound = self.expression(condition)?;
         let class = match self.frame.clause {

@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use planforge_ir::{Column, ColumnId, Error, Expr, Result};
 
 use crate::aggregate::Aggregates;
-use crate::binder::Binder;
+use crate::binder::{Binder, Bound};
 use crate::scope::{Attribute, Scope, unresolved_column};
-use crate::unresolved::Name;
+use crate::unresolved::{Name, Relation};
 
 /// Where an expression stands.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -43,6 +43,8 @@ pub(crate) struct Frame {
     /// Whether an alias hides a column that a computed key reads.
     pub has_shadowed_key: bool,
     pub aggregates: Aggregates,
+    /// The subqueries of the select list. One that GROUP BY repeats must get the same columns, to be the same key.
+    pub subqueries: Vec<(Relation, Bound)>,
     /// Whether an aggregate's arguments are being bound.
     pub is_in_aggregate: bool,
     /// The columns read outside aggregates since this was last emptied.
@@ -75,7 +77,13 @@ impl Frame {
             Clause::GroupBy if matches!(input, Ok(None)) && !from.is_in_subquery => self.outputs.find(name),
             Clause::Having if matches!(input, Ok(Some(found)) if is_key(found)) => input,
             Clause::Having | Clause::OrderBy | Clause::GroupedOrderBy if !from.is_in_aggregate => {
-                self.outputs.find(name)?.map_or(input, |output| Ok(Some(output)))
+                match (self.outputs.find(name), input) {
+                    (Ok(None), input) | (Err(_), input @ Ok(Some(_))) => input,
+                    (Err(ambiguous), _) if self.clause != Clause::Having => {
+                        Err(Error::new("UNRESOLVED_COLUMN.WITH_SUGGESTION", ambiguous.message()))
+                    }
+                    (output, _) => output,
+                }
             }
             _ => input,
         }

@@ -4,7 +4,7 @@
 use std::collections::{HashMap, HashSet};
 use std::mem;
 
-use planforge_ir::{Column, ColumnId, ColumnSet, Error, Expr, Plan, Projection, Result};
+use planforge_ir::{Column, ColumnId, ColumnSet, Error, Expr, Op, Plan, Projection, Result};
 
 use crate::binder::Binder;
 use crate::frame::{Clause, Reference};
@@ -124,13 +124,33 @@ impl Binder<'_> {
 
     /// The expression with keys in place of their definitions, or else the name of a column that is not grouped by.
     fn over_keys(&self, groups: &Groups, expr: &Expr, references: &[Reference]) -> Result<Expr, Vec<Name>> {
-        let expr = expr.replace(&mut |part| self.frame.keys.get(part).map(Expr::column));
+        let expr = self.with_keys(groups, expr);
         let lost = expr.columns().intersection(&groups.lost);
         if lost.is_empty() {
             return Ok(expr);
         }
         let reference = references.iter().find(|reference| lost.contains(reference.column));
         Err(reference.map_or_else(|| vec![Name::new("*")], |reference| reference.name.clone()))
+    }
+
+    fn with_keys(&self, groups: &Groups, expr: &Expr) -> Expr {
+        expr.replace(&mut |part| {
+            if let Some(key) = self.frame.keys.get(part) {
+                return Some(Expr::column(key));
+            }
+            // AND and OR are flat, so the key `a AND b` is no part of `a AND b AND c`.
+            let keys = matches!(part.op(), Op::And | Op::Or).then_some(&groups.computed)?;
+            let is_among_terms =
+                |key: &Expr| key.op() == part.op() && key.args().iter().all(|term| part.args().contains(term));
+            let key = keys.iter().find(|key| is_among_terms(&key.expr) && is_reusable(&key.expr))?;
+            let others = part.args().iter().filter(|term| !key.expr.args().contains(term)).cloned();
+            Some(
+                self.with_keys(
+                    groups,
+                    &part.with_args([Expr::column(&key.column)].into_iter().chain(others).collect()),
+                ),
+            )
+        })
     }
 
     /// In HAVING a key wins over an alias, even as a whole expression: after `SELECT -a AS a … GROUP BY -a`, `a` is the
@@ -149,11 +169,14 @@ impl Binder<'_> {
     }
 }
 
-/// `b + a` for `a + b`, which Spark takes for the same key.
+/// `b + a` for `a + b`, or `b > a` for `a < b`, which Spark takes for the same key.
 fn commuted(expr: &Expr) -> Option<Expr> {
-    match (expr.op().name()?, expr.args()) {
-        ("+" | "*" | "=", [left, right]) if left.data_type() == right.data_type() => {
-            Some(expr.with_args(vec![right.clone(), left.clone()]))
+    let [left, right] = expr.args() else { return None };
+    let (left, right) = (left.clone(), right.clone());
+    match expr.op() {
+        Op::Compare(comparison) => Some(Expr::compare(comparison.mirrored(), right, left)),
+        op if matches!(op.name()?, "+" | "*") && left.data_type() == right.data_type() => {
+            Some(expr.with_args(vec![right, left]))
         }
         _ => None,
     }

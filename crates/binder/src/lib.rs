@@ -19,16 +19,18 @@ mod subquery;
 mod table;
 mod title;
 pub mod unresolved;
+mod view;
 
 use std::sync::Arc;
 
 use binder::Binder;
-pub use catalog::{Catalog, CatalogEntry, Script, TableSchema, View};
+pub use catalog::{Catalog, CatalogEntry, Lifetime, TableSchema};
 use frame::{Clause, Frame};
 use planforge_ir::{Column, EvalMode, Expr, Query, Result};
 use planforge_storage::ParquetTable;
 use scope::Attribute;
 use unresolved::{Expression, Relation};
+pub use view::{Script, View, ViewDefinition};
 
 /// Resolves a query's names and types.
 pub fn bind(query: &Relation, catalog: &Catalog, mode: EvalMode) -> Result<Query> {
@@ -45,12 +47,6 @@ pub fn bind_with_tables(
     let bound = binder.relation(query)?;
     let tables = binder.opened.values().filter_map(|table| table.downcast()).collect();
     Ok((binder.finish(bound), tables))
-}
-
-/// Checks a view that is about to be entered under `name`: that it binds, that its columns' names fit and differ,
-/// and that it does not read itself.
-pub fn check_view(name: &str, view: &View, catalog: &Catalog) -> Result<()> {
-    Binder::new(catalog, view.mode).view(name, view).map(drop)
 }
 
 /// Resolves an expression without aggregates or subqueries over these columns, which it knows by their names.

@@ -32,7 +32,7 @@ impl Attribute {
         match qualifier {
             [] => !self.is_hidden,
             [relation] => self.qualifier.as_deref() == Some(&relation.key()),
-            _ => false,
+            _ => Name::in_default_schema(qualifier).is_some_and(|name| self.answers_to(std::slice::from_ref(name))),
         }
     }
 

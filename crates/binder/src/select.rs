@@ -90,7 +90,11 @@ impl Binder<'_> {
             None => Ok(expr),
         };
         self.frame.clause = if is_grouped { Clause::Having } else { Clause::Where };
-        let having = clauses.having.map(|having| self.condition(having).and_then(|bound| above_groups(self, bound)));
+        let having = clauses.having.map(|having| {
+            // Unlike WHERE, HAVING takes whatever can be cast to BOOLEAN.
+            let cast = ExpressionKind::Cast { input: having.clone(), to: DataType::Boolean, is_try: false };
+            self.expression(&Expression::new(cast, having.span())).and_then(|bound| above_groups(self, bound))
+        });
         let mut having = having.transpose()?;
         self.frame.clause = if is_grouped { Clause::GroupedOrderBy } else { Clause::OrderBy };
         let (order, sort_values) = match clauses.ordering {

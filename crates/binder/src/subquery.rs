@@ -5,7 +5,7 @@ use std::mem;
 use planforge_functions as functions;
 use planforge_ir::{DataType, Error, Expr, Op, Result, Subquery, SubqueryKind};
 
-use crate::binder::{Binder, Context};
+use crate::binder::{Binder, Bound, Context};
 use crate::frame::Clause;
 use crate::unresolved::{Expression, Relation};
 
@@ -16,11 +16,7 @@ impl Binder<'_> {
             return Err(Error::not_implemented("A subquery in this place"));
         }
         let values = self.arguments(values)?;
-        let context = Context { outer: Some(self.enclosing.len()), ..self.context.clone() };
-        self.enclosing.push(mem::take(&mut self.frame));
-        let bound = self.relation_in(context, query);
-        self.frame = self.enclosing.pop().unwrap_or_default();
-        let bound = bound?;
+        let bound = self.inner_query(query)?;
         let columns = bound.scope.columns();
         let (plan, columns, values, data_type) = match (kind, columns.as_slice()) {
             (SubqueryKind::Exists, _) => (bound.plan, Vec::new(), values, DataType::Boolean),
@@ -41,6 +37,23 @@ impl Binder<'_> {
             }
         };
         Ok(Expr::new(Op::Subquery(Subquery { kind, plan, columns }), values, data_type))
+    }
+
+    fn inner_query(&mut self, query: &Relation) -> Result<Bound> {
+        let is_repeated =
+            |(selected, _): &&(Relation, Bound)| self.frame.clause == Clause::GroupBy && selected == query;
+        if let Some((_, bound)) = self.frame.subqueries.iter().find(is_repeated) {
+            return Ok(bound.clone());
+        }
+        let context = Context { outer: Some(self.enclosing.len()), ..self.context.clone() };
+        self.enclosing.push(mem::take(&mut self.frame));
+        let bound = self.relation_in(context, query);
+        self.frame = self.enclosing.pop().unwrap_or_default();
+        let bound = bound?;
+        if self.frame.clause == Clause::Select && !self.frame.is_in_aggregate {
+            self.frame.subqueries.push((query.clone(), bound.clone()));
+        }
+        Ok(bound)
     }
 
     /// The type in which each value is compared with its column.

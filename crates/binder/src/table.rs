@@ -1,15 +1,14 @@
 //! Relations that are named: common table expressions, views, tables and files, in that order of precedence.
 
-use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
 use planforge_ir::{Error, Operator, Plan, Result, Scan, ScanColumn, TableRef};
 use planforge_storage::ParquetTable;
 
-use crate::binder::{Binder, Bound, Context};
+use crate::binder::{Binder, Bound};
 use crate::unresolved::Name;
-use crate::{CatalogEntry, TableSchema, View};
+use crate::{CatalogEntry, Lifetime, TableSchema};
 
 const MISSING_FORMATS: [&str; 7] = ["avro", "binaryfile", "csv", "json", "orc", "text", "xml"];
 
@@ -20,12 +19,12 @@ impl Binder<'_> {
             [format, path] if format.key() == "parquet" => {
                 let file = Path::new(&path.text);
                 let table_name = file.file_stem().and_then(|stem| stem.to_str()).unwrap_or(&path.text);
-                Some(self.open(format!("parquet.`{}`", path.text), table_name, file, None)?)
+                Some(self.open(table_name, file, None)?)
             }
             [format, _] if MISSING_FORMATS.contains(&format.key().as_str()) => {
                 return Err(Error::not_implemented(format_args!("The format {}", format.key())).at(format.span));
             }
-            _ => None,
+            _ => Name::in_default_schema(name).map_or(Ok(None), |name| self.entry(Lifetime::Permanent, name))?,
         };
         let found = found.ok_or_else(|| {
             let known = self.definitions_in_sight().map(|(_, name)| name.text.as_str());
@@ -41,23 +40,31 @@ impl Binder<'_> {
         if let Some(place) = definition {
             return self.reference(place).map(Some);
         }
-        if self.views.contains(&key) {
-            let message = format!("The view `{}` reads itself: {} -> {key}.", name.text, self.views.join(" -> "));
-            return Err(Error::new("RECURSIVE_VIEW", message));
+        let is_in_sight = self.context.temporaries.as_ref().is_none_or(|names| names.contains(&key));
+        if !is_in_sight || self.catalog.get(Lifetime::Temporary, &key).is_none() {
+            return self.entry(Lifetime::Permanent, name);
         }
-        let entry = self.catalog.get(&key);
-        let bind = |entry: &CatalogEntry| match entry {
-            CatalogEntry::Table(table) => Ok(self.scan(table.clone())),
-            CatalogEntry::Path { path, schema } => self.open(key.clone(), &key, path, schema.as_ref()),
-            CatalogEntry::View(view) => self.view(&key, view).map_err(|error| match &view.script {
-                Some(script) if error.span().is_some() => error.in_file(&script.name, &script.text),
-                _ => error,
-            }),
-        };
-        entry.map(bind).transpose()
+        self.named_temporaries.extend(self.context.temporaries.is_none().then_some(key));
+        self.entry(Lifetime::Temporary, name)
     }
 
-    fn open(&mut self, key: String, name: &str, path: &Path, schema: Option<&TableSchema>) -> Result<Bound> {
+    fn entry(&mut self, lifetime: Lifetime, name: &Name) -> Result<Option<Bound>> {
+        let key = name.key();
+        let Some(entry) = self.catalog.get(lifetime, &key) else { return Ok(None) };
+        if self.views.contains(&(key.clone(), lifetime)) {
+            let chain: Vec<&str> = self.views.iter().map(|(view, _)| view.as_str()).collect();
+            let message = format!("The view `{}` reads itself: {} -> {key}.", name.text, chain.join(" -> "));
+            return Err(Error::new("RECURSIVE_VIEW", message));
+        }
+        Ok(Some(match entry {
+            CatalogEntry::Table(table) => self.scan(table.clone()),
+            CatalogEntry::Path { path, schema } => self.open(&key, path, schema.as_ref())?,
+            CatalogEntry::View(view) => self.view(view)?,
+        }))
+    }
+
+    fn open(&mut self, name: &str, path: &Path, schema: Option<&TableSchema>) -> Result<Bound> {
+        let key = (name.to_owned(), path.to_owned(), schema.is_some());
         if let Some(table) = self.opened.get(&key) {
             return Ok(self.scan(table.clone()));
         }
@@ -78,28 +85,5 @@ impl Binder<'_> {
             .collect();
         let scan = Scan { partitions: table.all_partitions(), table, columns, conditions: Vec::new() };
         Bound::of(Plan::new(Operator::Scan(scan), Vec::new()))
-    }
-
-    pub fn view(&mut self, name: &str, view: &View) -> Result<Bound> {
-        self.views.push(name.to_lowercase());
-        let bound = self.relation_in(Context { mode: view.mode, outer: None, definition: None }, &view.query);
-        self.views.pop();
-        let bound = bound?;
-        let count = bound.scope.visible().count();
-        let bound = bound.renamed(None, &view.columns).map_err(|error| {
-            let class = match count > view.columns.len() {
-                true => "CREATE_VIEW_COLUMN_ARITY_MISMATCH.TOO_MANY_DATA_COLUMNS",
-                false => "CREATE_VIEW_COLUMN_ARITY_MISMATCH.NOT_ENOUGH_DATA_COLUMNS",
-            };
-            Error::new(class, error.message()).at(error.span())
-        })?;
-        let mut seen = HashSet::new();
-        if let Some(repeated) = bound.scope.visible().find(|attribute| !seen.insert(attribute.name.to_lowercase())) {
-            let message = format!("The view `{name}` has two columns named `{}`.", repeated.name);
-            return Err(
-                Error::new("COLUMN_ALREADY_EXISTS", message).at(Name::span_of(&view.columns).or(view.query.span()))
-            );
-        }
-        Ok(bound)
     }
 }

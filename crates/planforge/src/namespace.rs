@@ -1,8 +1,9 @@
-//! A session's tables and views. As with Spark's temporary views, a view hides a table of its name until it is dropped.
+//! A session's tables and views, and Spark's rules for entering and dropping their names.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use planforge_binder::Lifetime::{self, Permanent, Temporary};
 use planforge_binder::unresolved::Name;
 use planforge_binder::{Catalog, CatalogEntry};
 use planforge_ir::{Error, Result};
@@ -10,27 +11,10 @@ use planforge_sql::IfExists;
 
 #[derive(Debug, Default)]
 pub(crate) struct Namespace {
-    tables: Catalog,
-    views: Catalog,
-    visible: Catalog,
+    pub catalog: Catalog,
 }
 
 impl Namespace {
-    /// What queries see.
-    pub fn catalog(&self) -> &Catalog {
-        &self.visible
-    }
-
-    pub fn add_table(&mut self, name: &str, entry: CatalogEntry) {
-        self.tables.insert(name, entry);
-        self.refresh(name);
-    }
-
-    pub fn add_view(&mut self, name: &str, entry: CatalogEntry) {
-        self.views.insert(name, entry);
-        self.refresh(name);
-    }
-
     /// Where `t.parquet` lies beside `t.csv` or `t.md`, it is the table.
     pub fn add_folder(&mut self, folder: &Path) -> Result<()> {
         let is_parquet = |path: &Path| path.extension().is_some_and(|ending| ending == "parquet") || path.is_dir();
@@ -46,53 +30,46 @@ impl Namespace {
                 _ => drop(found.insert(name.to_lowercase(), (name, path))),
             }
         }
-        found.into_values().for_each(|(name, path)| self.add_table(&name, CatalogEntry::Path { path, schema: None }));
+        found
+            .into_values()
+            .for_each(|(name, path)| self.catalog.insert(&name, CatalogEntry::Path { path, schema: None }));
         Ok(())
     }
 
-    /// Whether a CREATE VIEW is to go ahead.
-    pub fn admits_view(&self, name: &Name, if_exists: IfExists) -> Result<bool> {
-        admits(&self.views, name, if_exists, "TEMP_TABLE_OR_VIEW_ALREADY_EXISTS")
-    }
-
-    /// Whether a CREATE TABLE is to go ahead.
-    pub fn admits_table(&self, name: &Name, if_exists: IfExists) -> Result<bool> {
-        if if_exists == IfExists::Replace {
-            return Err(Error::new("UNSUPPORTED_FEATURE.TABLE_OPERATION", "A Parquet table cannot be replaced."));
-        }
-        admits(&self.tables, name, if_exists, "TABLE_OR_VIEW_ALREADY_EXISTS")
-    }
-
-    pub fn drop_view(&mut self, name: &Name, if_exists: bool) -> Result<()> {
-        if self.views.get(&name.text).is_none() && self.tables.get(&name.text).is_some() {
-            let message = format!("`{}` is a table, and not a view.", name.text);
-            return Err(Error::new("WRONG_COMMAND_FOR_OBJECT_TYPE", message).at(name.span).with_help("use DROP TABLE"));
-        }
-        self.drop_table(name, if_exists)
-    }
-
-    /// Forgets a name and leaves its files. As in Spark, this drops a temporary view too.
-    pub fn drop_table(&mut self, name: &Name, if_exists: bool) -> Result<()> {
-        if self.views.remove(&name.text).or_else(|| self.tables.remove(&name.text)).is_none() && !if_exists {
-            let error = Error::new("TABLE_OR_VIEW_NOT_FOUND", format!("There is no table or view `{}`.", name.text));
-            return Err(error.at(name.span).suggest(&name.text, self.visible.names()));
-        }
-        self.refresh(&name.text);
-        Ok(())
-    }
-
-    fn refresh(&mut self, name: &str) {
-        match self.views.get(name).or(self.tables.get(name)) {
-            Some(entry) => self.visible.insert(name, entry.clone()),
-            None => self.visible.remove(name),
+    /// Whether a CREATE statement is to go ahead.
+    pub fn admits(&self, lifetime: Lifetime, name: &Name, if_exists: IfExists) -> Result<bool> {
+        let (class, fault) = match (self.catalog.get(lifetime, &name.text), if_exists, lifetime) {
+            (None, ..) | (_, IfExists::Replace, Temporary) | (Some(CatalogEntry::View(_)), IfExists::Replace, _) => {
+                return Ok(true);
+            }
+            (_, IfExists::Skip, _) => return Ok(false),
+            (_, IfExists::Replace, Permanent) => ("EXPECT_VIEW_NOT_TABLE.NO_ALTERNATIVE", "is a table, and not a view"),
+            (_, IfExists::Fail, Temporary) => ("TEMP_TABLE_OR_VIEW_ALREADY_EXISTS", "already exists"),
+            (_, IfExists::Fail, Permanent) => ("TABLE_OR_VIEW_ALREADY_EXISTS", "already exists"),
         };
+        Err(Error::new(class, format!("`{}` {fault}.", name.text)).at(name.span))
     }
-}
 
-fn admits(taken: &Catalog, name: &Name, if_exists: IfExists, class: &'static str) -> Result<bool> {
-    match (taken.get(&name.text), if_exists) {
-        (None, _) | (_, IfExists::Replace) => Ok(true),
-        (_, IfExists::Skip) => Ok(false),
-        (_, IfExists::Fail) => Err(Error::new(class, format!("`{}` already exists.", name.text)).at(name.span)),
+    /// Forgets a name and leaves its files. As in Spark, DROP TABLE takes a temporary view too.
+    pub fn remove(&mut self, name: &Name, is_view: bool, if_exists: bool) -> Result<()> {
+        if self.catalog.remove(Temporary, &name.text).is_some() {
+            return Ok(());
+        }
+        match self.catalog.get(Permanent, &name.text).map(|entry| matches!(entry, CatalogEntry::View(_))) {
+            None if if_exists => {}
+            None => {
+                let message = format!("There is no table or view `{}`.", name.text);
+                let error = Error::new("TABLE_OR_VIEW_NOT_FOUND", message).at(name.span);
+                return Err(error.suggest(&name.text, self.catalog.names()));
+            }
+            Some(found_view) if found_view != is_view => {
+                let kind = if found_view { "VIEW" } else { "TABLE" };
+                let message = format!("`{}` is a {}.", name.text, kind.to_lowercase());
+                let error = Error::new("WRONG_COMMAND_FOR_OBJECT_TYPE", message).at(name.span);
+                return Err(error.with_help(format!("use DROP {kind}")));
+            }
+            Some(_) => drop(self.catalog.remove(Permanent, &name.text)),
+        }
+        Ok(())
     }
 }

@@ -2,6 +2,7 @@
 //! word, and only the query inside is left to it.
 
 use planforge_binder::unresolved::{Name, Relation};
+use planforge_binder::{Lifetime, ViewDefinition};
 use planforge_ir::{Error, Result, Span};
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
@@ -55,7 +56,8 @@ fn setting(script: &str, lexemes: &[Lexeme]) -> Option<StatementKind> {
     };
     let equals = lexemes.iter().position(|lexeme| lexeme.token == Token::Eq)?;
     let (key, value) = (text(&lexemes[1..equals]), text(&lexemes[equals + 1..]));
-    (!key.is_empty() && !key.contains(char::is_whitespace)).then_some(StatementKind::Set { key, value })
+    let is_one_name = equals == 2 || !key.contains(char::is_whitespace);
+    (!key.is_empty() && is_one_name).then_some(StatementKind::Set { key, value })
 }
 
 /// Takes these words, which spaces separate, if they all come next.
@@ -197,7 +199,8 @@ impl Source<'_> {
             }
             _ if !partitioned_by.is_empty() => invalid("A view cannot be partitioned."),
             (true, None, Some(query)) if !has_format => {
-                Ok(StatementKind::CreateView { name, columns, query, if_exists })
+                let lifetime = if is_temporary { Lifetime::Temporary } else { Lifetime::Permanent };
+                Ok(StatementKind::CreateView { view: ViewDefinition { name, lifetime, columns, query }, if_exists })
             }
             (true, Some(path), None) if has_format && is_temporary && columns.is_empty() => {
                 Ok(StatementKind::CreateFileView { name, path, if_exists })

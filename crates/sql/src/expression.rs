@@ -2,7 +2,7 @@
 
 use planforge_binder::unresolved::{Expression, ExpressionKind, Name};
 use planforge_ir::{DataType, Error, Result, Span, Value, with_stack};
-use sqlparser::ast::{self, BinaryOperator, CastKind, Expr, Spanned, UnaryOperator};
+use sqlparser::ast::{self, BinaryOperator, CastKind, Expr, SetExpr, UnaryOperator};
 
 use crate::literal;
 use crate::source::Source;
@@ -29,6 +29,11 @@ fn operator(name: &str, operands: Vec<Expression>) -> Expression {
 
 fn negated_if(negated: bool, predicate: Expression) -> Expression {
     if negated { operator("not", vec![predicate]) } else { predicate }
+}
+
+fn is_parenthesized(query: &ast::Query) -> bool {
+    let has_clause = query.with.is_some() || query.order_by.is_some() || query.limit_clause.is_some();
+    !has_clause && matches!(*query.body, SetExpr::Query(_))
 }
 
 impl Source<'_> {
@@ -97,6 +102,10 @@ impl Source<'_> {
                 let span = self.widen(span_of_all(&operands), 0, 1);
                 Ok(negated_if(negated, Expression::call("in", operands, span)))
             }
+            // To Spark, `IN ((SELECT …))` is a list of one scalar subquery.
+            Expr::InSubquery { expr, subquery, negated } if is_parenthesized(&subquery) => {
+                self.predicate(Expr::InList { expr, list: vec![Expr::Subquery(subquery)], negated })
+            }
             Expr::InSubquery { expr, subquery, negated } => {
                 let (value, query) = (self.expression(*expr)?, self.query(*subquery)?);
                 let span = span_of(&value).cover(self.around(&query));
@@ -139,7 +148,15 @@ impl Source<'_> {
         if let Expr::Function(function) = &pattern
             && let quantifier @ ("ANY" | "SOME" | "ALL") = function.name.to_string().to_uppercase().as_str()
         {
-            return Err(Error::not_implemented(format_args!("LIKE {quantifier}")).at(bytes(function.name.span())));
+            let (text, list) = (self.expression(text)?, self.expression(pattern)?);
+            let patterns = match list.kind() {
+                ExpressionKind::Call(call) if escape.is_none() && !call.args.is_empty() => &call.args,
+                _ => return Err(self.syntax_error(span_of(&list))),
+            };
+            let test = |pattern: &Expression| negated_if(negated, operator(name, vec![text.clone(), pattern.clone()]));
+            let connective = if quantifier == "ALL" { "and" } else { "or" };
+            let span = span_of(&text).cover(span_of(&list));
+            return Ok(Expression::call(connective, patterns.iter().map(test).collect(), span));
         }
         self.test(name, [text, pattern].into_iter().chain(escape.map(|escape| *escape)), negated)
     }

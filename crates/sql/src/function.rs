@@ -11,6 +11,10 @@ use crate::expression::{span_of, string};
 use crate::source::Source;
 use crate::tokens::bytes;
 
+/// The functions whose first of three arguments is a word such as DAY, and no column.
+const TAKE_A_UNIT: [&str; 7] =
+    ["date_add", "date_diff", "dateadd", "datediff", "timediff", "timestampadd", "timestampdiff"];
+
 impl Source<'_> {
     /// A call in any syntax. Every other kind of expression that comes here is refused.
     pub fn function(&self, parsed: Expr) -> Result<Expression> {
@@ -84,6 +88,9 @@ impl Source<'_> {
         if let construct @ ("ROLLUP" | "CUBE" | "GROUPING" | "GROUPING_ID" | "IDENTIFIER") = &*name.text.to_uppercase()
         {
             return Err(Error::not_implemented(construct).at(span));
+        }
+        if args.len() == 3 && TAKE_A_UNIT.iter().any(|known| known.eq_ignore_ascii_case(&name.text)) {
+            return Err(Error::not_implemented(format_args!("The function `{}` with a unit", name.text)).at(span));
         }
         let args = self.arguments(args, span)?;
         let filter = filter.map(|filter| self.expression(*filter)).transpose()?;

@@ -1,5 +1,6 @@
 //! The statements of a script, as the session that executes them needs to see them.
 
+use planforge_binder::ViewDefinition;
 use planforge_binder::unresolved::{Name, Relation};
 use planforge_ir::Span;
 
@@ -20,11 +21,7 @@ pub enum StatementKind {
     /// `CREATE [TEMPORARY] VIEW … AS`.
     CreateView {
         /// The view.
-        name: Name,
-        /// New names for all its columns, or none.
-        columns: Vec<Name>,
-        /// Its rows.
-        query: Relation,
+        view: ViewDefinition,
         /// What to do if the name is taken.
         if_exists: IfExists,
     },

@@ -35,11 +35,8 @@ impl ParquetTable {
     /// Lists the files and reads the first one's footer.
     pub fn open(name: &str, path: &Path) -> Result<ParquetTable> {
         let mut table = ParquetTable::list(name, path, &[])?;
-        let Some(first) = table.files.iter().flatten().next() else {
-            let message = format!("There is no Parquet file in {}.", path.display());
-            return Err(Error::new("UNABLE_TO_INFER_SCHEMA", message));
-        };
-        let mut fields = first.fields().map_err(|error| other_format(first.path()).unwrap_or(error))?;
+        let first = table.schema_file(path)?;
+        let mut fields = first.fields()?;
         refuse_repeated_names(&fields)?;
         table.drop_partition_fields(&mut fields, first.path())?;
         if table.files.iter().flatten().count() == 1 {
@@ -130,6 +127,20 @@ impl ParquetTable {
             }
             Ok(table)
         })
+    }
+
+    /// The first file, unless it is damaged: a query may prune its partition, so the next partition's stands in.
+    fn schema_file(&self, root: &Path) -> Result<Arc<ParquetFile>> {
+        let mut first_fault = None;
+        for file in self.files.iter().filter_map(|files| files.first()) {
+            match file.footer() {
+                Ok(_) => return Ok(file.clone()),
+                Err(fault) => first_fault = first_fault.or(other_format(file.path())).or(Some(fault)),
+            }
+        }
+        Err(first_fault.unwrap_or_else(|| {
+            Error::new("UNABLE_TO_INFER_SCHEMA", format!("There is no Parquet file in {}.", root.display()))
+        }))
     }
 
     fn has_field(&self, name: &str) -> bool {

@@ -14,7 +14,7 @@ pub struct Expression {
 }
 
 /// What an expression is.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum ExpressionKind {
     /// A column, with any qualifiers before it.
     Column(Vec<Name>),
@@ -48,7 +48,7 @@ pub enum ExpressionKind {
 }
 
 /// A call of a function, an aggregate or an operator.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Call {
     /// What is called.
     pub name: Name,
@@ -85,6 +85,13 @@ impl Expression {
     pub fn at(mut self, span: Span) -> Expression {
         self.span = Some(span);
         self
+    }
+}
+
+/// Two that are written alike are equal, wherever they stand.
+impl PartialEq for Expression {
+    fn eq(&self, other: &Expression) -> bool {
+        with_stack(|| self.kind == other.kind)
     }
 }
 

@@ -35,8 +35,21 @@ impl Name {
         parts.iter().map(|part| format!("`{}`", part.text)).collect::<Vec<_>>().join(".")
     }
 
+    /// The `t` of `default.t` or `spark_catalog.default.t`. There is no other schema.
+    pub(crate) fn in_default_schema(parts: &[Name]) -> Option<&Name> {
+        let (last, qualifier) = parts.split_last()?;
+        let keys: Vec<String> = qualifier.iter().map(Name::key).collect();
+        (keys == ["default"] || keys == ["spark_catalog", "default"]).then_some(last)
+    }
+
     /// What lookups go by.
     pub(crate) fn key(&self) -> String {
         self.text.to_lowercase()
+    }
+}
+
+impl PartialEq for Name {
+    fn eq(&self, other: &Name) -> bool {
+        self.key() == other.key()
     }
 }

@@ -14,7 +14,7 @@ pub struct Relation {
 }
 
 /// What a relation is.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum RelationKind {
     /// One row of no columns: what a SELECT without FROM reads.
     Unit,
@@ -81,7 +81,7 @@ pub enum RelationKind {
 }
 
 /// What an aggregate groups by.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Grouping {
     /// These expressions. An integer literal is a position in the select list.
     Keys(Vec<Expression>),
@@ -90,7 +90,7 @@ pub enum Grouping {
 }
 
 /// What a sort orders by.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Ordering {
     /// These expressions. An integer literal is a position among the input's columns.
     Keys(Vec<SortItem>),
@@ -99,7 +99,7 @@ pub enum Ordering {
 }
 
 /// One expression of an ORDER BY.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct SortItem {
     /// What is compared.
     pub expression: Expression,
@@ -108,7 +108,7 @@ pub struct SortItem {
 }
 
 /// The direction of one sort key.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Direction {
     /// Whether large values come first.
     pub descending: bool,
@@ -117,7 +117,7 @@ pub struct Direction {
 }
 
 /// Which pairs of a join match.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum JoinConstraint {
     /// All.
     None,
@@ -141,7 +141,7 @@ pub enum SetOperator {
 }
 
 /// A common table expression.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Definition {
     /// Its name.
     pub name: Name,
@@ -165,6 +165,13 @@ impl Relation {
     /// Its place in the script.
     pub fn span(&self) -> Option<Span> {
         self.span
+    }
+}
+
+/// Two that are written alike are equal, wherever they stand.
+impl PartialEq for Relation {
+    fn eq(&self, other: &Relation) -> bool {
+        with_stack(|| self.kind == other.kind)
     }
 }
 

@@ -25,6 +25,30 @@ fn garbage_that_a_query_does_not_need_is_not_opened() {
 }
 
 #[test]
+fn garbage_in_a_pruned_partition_may_sort_first() {
+    let folder = Folder::with_tables();
+    folder.write(&format!("data/sales/year=2023/{PART}"), "garbage");
+    for backend in available_backends() {
+        let total = |condition| folder.query(backend, &format!("SELECT sum(amount) AS n FROM sales WHERE {condition}"));
+        assert_eq!(total("year = 2024 OR year > 2024").succeeds(), "n\n180\n");
+        total("year < 2025").fails(1, &["FAILED_READ_FILE", "year=2023", PART]);
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_table_that_no_statement_names_is_not_even_listed() {
+    let folder = Folder::with_tables();
+    std::os::unix::fs::symlink("loop", folder.path("data/loop")).unwrap();
+    for backend in available_backends() {
+        let sql = "SELECT count(*) AS n FROM shops";
+        let call = ["run", "--data", "data", "--table", "t=gone", "--backend", backend, "--format", "csv", "-e", sql];
+        assert_eq!(folder.call(&call).succeeds(), "n\n3\n");
+    }
+    folder.query("native", "SELECT * FROM loop").fails(1, &["Cannot list data/loop"]);
+}
+
+#[test]
 fn a_missing_or_damaged_file_is_named() {
     let folder = Folder::with_tables();
     let whole = fs::read(folder.path("data/shops").join(PART)).unwrap();

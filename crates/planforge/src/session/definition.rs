@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use planforge_binder::unresolved::{Name, Relation};
-use planforge_binder::{CatalogEntry, TableSchema, View};
+use planforge_binder::{CatalogEntry, Lifetime, TableSchema, View};
 use planforge_ir::{Error, Field, Output, Result};
 use planforge_sql::StatementKind;
 use planforge_storage::ParquetTable;
@@ -15,27 +15,26 @@ impl Session {
     pub(super) fn define(&mut self, statement: &Statement) -> Result<Vec<String>> {
         match &*statement.kind {
             StatementKind::Query(_) => return Err(Error::internal("A query defines nothing.")),
-            StatementKind::CreateView { name, columns, query, if_exists } => {
-                if self.namespace.admits_view(name, *if_exists)? {
-                    let script = Some(statement.origin.script.clone());
-                    let view =
-                        View { query: query.clone(), columns: columns.clone(), mode: self.settings.mode, script };
-                    planforge_binder::check_view(&name.text, &view, self.namespace.catalog())?;
-                    self.namespace.add_view(&name.text, CatalogEntry::View(view));
+            StatementKind::CreateView { view, if_exists } => {
+                if self.namespace.admits(view.lifetime, &view.name, *if_exists)? {
+                    let (catalog, script) = (&mut self.namespace.catalog, statement.origin.script.clone());
+                    let entry = CatalogEntry::View(View::new(view.clone(), catalog, self.settings.mode, Some(script))?);
+                    catalog.insert_as(view.lifetime, &view.name.text, entry);
                 }
             }
             StatementKind::CreateFileView { name, path, if_exists } => {
-                if self.namespace.admits_view(name, *if_exists)? {
-                    self.namespace.add_view(&name.text, existing_files(name, local_path(path)?)?);
+                if self.namespace.admits(Lifetime::Temporary, name, *if_exists)? {
+                    let entry = existing_files(name, local_path(path)?)?;
+                    self.namespace.catalog.insert_as(Lifetime::Temporary, &name.text, entry);
                 }
             }
             StatementKind::CreateTable { name, partitioned_by, location, query, if_exists } => {
-                if self.namespace.admits_table(name, *if_exists)? {
+                if self.namespace.admits(Lifetime::Permanent, name, *if_exists)? {
                     return self.create_table(name, partitioned_by, location.as_deref(), query.as_ref());
                 }
             }
-            StatementKind::DropView { name, if_exists } => self.namespace.drop_view(name, *if_exists)?,
-            StatementKind::DropTable { name, if_exists } => self.namespace.drop_table(name, *if_exists)?,
+            StatementKind::DropView { name, if_exists } => self.namespace.remove(name, true, *if_exists)?,
+            StatementKind::DropTable { name, if_exists } => self.namespace.remove(name, false, *if_exists)?,
             StatementKind::Set { key, value } => self.set(key, value)?,
         }
         Ok(Vec::new())
@@ -54,10 +53,10 @@ impl Session {
                 let message = "The partitions of existing files are found by themselves: leave PARTITIONED BY out.";
                 return Err(Error::new("SPECIFY_PARTITION_IS_NOT_ALLOWED", message).at(column.span));
             }
-            self.namespace.add_table(&name.text, existing_files(name, path)?);
+            self.namespace.catalog.insert(&name.text, existing_files(name, path)?);
             return Ok(Vec::new());
         };
-        let mut logical = planforge_binder::bind(relation, self.namespace.catalog(), self.settings.mode)?;
+        let mut logical = planforge_binder::bind(relation, &self.namespace.catalog, self.settings.mode)?;
         move_last(&mut logical.outputs, partitioned_by)?;
         let field = |Output { name, column }: &Output| Field {
             name: name.clone(),
@@ -71,7 +70,7 @@ impl Session {
         planforge_storage::write_table(&path, &fields, partition_fields, &mut batches)?;
         // Folders do not record their columns' types: the string `007` would come back as a number.
         let schema = (partition_fields > 0).then_some(TableSchema { fields, partition_fields });
-        self.namespace.add_table(&name.text, CatalogEntry::Path { path, schema });
+        self.namespace.catalog.insert(&name.text, CatalogEntry::Path { path, schema });
         Ok(optimized.warnings)
     }
 }

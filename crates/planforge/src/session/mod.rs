@@ -58,7 +58,7 @@ impl Session {
 
     fn start(&mut self, statement: &Statement) -> Result<Rows> {
         let StatementKind::Query(relation) = &*statement.kind else { return self.define(statement).map(Rows::none) };
-        let logical = planforge_binder::bind(relation, self.namespace.catalog(), self.settings.mode)?;
+        let logical = planforge_binder::bind(relation, &self.namespace.catalog, self.settings.mode)?;
         let Optimized { query: physical, warnings, .. } = self.optimize(&logical)?;
         let batches = self.backend.execute(&physical, &self.resources)?;
         Ok(Rows::new(batches, &physical.outputs, warnings, statement.origin.clone()))
@@ -93,7 +93,7 @@ impl Session {
         };
         let start = Instant::now();
         let (logical, tables) =
-            planforge_binder::bind_with_tables(relation, self.namespace.catalog(), self.settings.mode)?;
+            planforge_binder::bind_with_tables(relation, &self.namespace.catalog, self.settings.mode)?;
         let Optimized { query: physical, rules_applied, warnings, .. } = self.optimize(&logical)?;
         let elapsed = statement.parse_time + self.rules.load_time + start.elapsed();
         let metadata_time: Duration = tables.iter().map(|table| table.metadata_time()).sum();
@@ -113,7 +113,7 @@ impl Session {
 
     /// Names a Parquet file or folder, in place of any table of that name. It is opened by the queries that name it.
     pub fn add_table(&mut self, name: &str, path: impl Into<PathBuf>) {
-        self.namespace.add_table(name, CatalogEntry::Path { path: path.into(), schema: None });
+        self.namespace.catalog.insert(name, CatalogEntry::Path { path: path.into(), schema: None });
     }
 
     /// Adds each file or folder in a folder as a table, named without its ending.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use planforge_binder::{Catalog, CatalogEntry, Script, View, bind, check_view};
+use planforge_binder::{Catalog, CatalogEntry, Script, View, bind};
 use planforge_ir::{ColumnStatistics, Error, EvalMode, Field, Partition, PartitionSet, Query, Result, Table, TableRef};
 use planforge_sql::{StatementKind, parse, parse_schema};
 
@@ -55,11 +55,10 @@ pub fn bound(text: &str) -> Result<Query> {
     catalog.insert("u", table("u", "b BIGINT, c INT"));
     for statement in parse(text)? {
         match statement.kind {
-            StatementKind::CreateView { name, columns, query, .. } => {
+            StatementKind::CreateView { view, .. } => {
                 let script = Some(Arc::new(Script { name: "script".to_owned(), text: text.to_owned() }));
-                let view = View { query, columns, mode: EvalMode::Ansi, script };
-                check_view(&name.text, &view, &catalog)?;
-                catalog.insert(&name.text, CatalogEntry::View(view));
+                let entry = CatalogEntry::View(View::new(view.clone(), &catalog, EvalMode::Ansi, script)?);
+                catalog.insert_as(view.lifetime, &view.name.text, entry);
             }
             StatementKind::Query(query) => {
                 let query = bind(&query, &catalog, EvalMode::Ansi)?;

@@ -38,7 +38,7 @@ fn views_are_created_and_dropped() {
     ));
     assert!(matches!(
         statement("CREATE VIEW v (x COMMENT 'first', y) AS (SELECT 1, 2)"),
-        StatementKind::CreateView { columns, if_exists: IfExists::Fail, .. } if columns.len() == 2
+        StatementKind::CreateView { view, if_exists: IfExists::Fail } if view.columns.len() == 2
     ));
     assert!(matches!(statement("DROP VIEW IF EXISTS v"), StatementKind::DropView { if_exists: true, .. }));
     assert!(matches!(statement("DROP TABLE v"), StatementKind::DropTable { if_exists: false, .. }));

@@ -93,6 +93,18 @@ fn links_are_followed_unless_they_loop() {
 }
 
 #[test]
+fn a_damaged_first_file_fails_only_its_own_partition() {
+    let root = folders(&["p=1", "p=2"]);
+    fs::write(root.path().join("p=1/part.parquet"), "garbage").unwrap();
+    let table = open(root.path());
+    assert_eq!(table.rows(&[1].into_iter().collect()).unwrap(), 1);
+    assert!(table.rows(&table.all_partitions()).unwrap_err().message().contains("p=1/part.parquet"));
+
+    fs::write(root.path().join("p=2/part.parquet"), "garbage").unwrap();
+    assert!(refusal(&root).message().contains("p=1/part.parquet"));
+}
+
+#[test]
 fn only_a_lone_file_proves_a_column_free_of_nulls() {
     assert!(!open(folders(&["p=1"]).path()).fields()[0].nullable);
     assert!(open(folders(&["p=1", "p=2"]).path()).fields()[0].nullable);
