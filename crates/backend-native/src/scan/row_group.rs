@@ -55,6 +55,11 @@ impl<'a> RowGroupReader<'a> {
         let footer = file.footer()?;
         let group = footer.row_group(place.index);
         let rows = group.num_rows() as usize;
+        // Too low a count would lose rows unnoticed, and a scan of no column has nothing else to go by.
+        let is_flat = |chunk: &&ColumnChunkMetaData| chunk.column_descr().max_rep_level() == 0;
+        if group.columns().iter().filter(is_flat).any(|chunk| chunk.num_values() != group.num_rows()) {
+            return Err(file.read_error("a row group and its columns differ in their numbers of rows"));
+        }
         let sieves = (scan.sieves.iter().filter(|sieve| !sieve.is_optional() || sieve.keys().is_some()))
             .map(|sieve| ActiveSieve { sieve, verdicts: None, seen: 0, passed: 0 })
             .collect();

@@ -1,6 +1,7 @@
 //! The scan against the parquet crate's Arrow reader, and on damaged files.
 
 use std::fs::File;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, BooleanArray};
@@ -9,9 +10,11 @@ use arrow::datatypes::Int64Type;
 use arrow::record_batch::{RecordBatch, RecordBatchReader};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use parquet::basic::{Compression, Encoding};
-use parquet::data_type::{Int96, Int96Type};
+use parquet::data_type::{FixedLenByteArray, FixedLenByteArrayType, Int32Type, Int96, Int96Type};
+use parquet::file::metadata::{ParquetMetaDataReader, ParquetMetaDataWriter};
 use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder, WriterVersion};
 use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::parser::parse_message_type;
 use planforge_functions::layout::{array_of, to_exported, to_working};
 use planforge_ir::*;
 use rand::rngs::StdRng;
@@ -59,6 +62,7 @@ fn writers() -> Vec<WriterPropertiesBuilder> {
         version_2().set_encoding(Encoding::PLAIN).set_data_page_row_count_limit(1000),
         version_2().set_encoding(Encoding::PLAIN).set_dictionary_enabled(false).set_compression(Compression::SNAPPY),
         version_2().set_dictionary_enabled(false),
+        version_2().set_dictionary_page_size_limit(400).set_compression(Compression::ZSTD(Default::default())),
     ]
 }
 
@@ -125,21 +129,76 @@ fn partition_columns_and_columns_that_a_file_lacks() {
     assert_eq!(try_run(&scan, &[], 2).unwrap().len(), 6);
 }
 
+/// A file of one column, declared in Parquet's schema language.
+fn write_column<T: parquet::data_type::DataType>(fixture: &mut Fixture, field: &str, values: &[T::T]) -> PathBuf {
+    let path = fixture.new_path();
+    let schema = Arc::new(parse_message_type(&format!("message m {{ {}; }}", field.to_uppercase())).unwrap());
+    let mut writer = SerializedFileWriter::new(File::create(&path).unwrap(), schema, Default::default()).unwrap();
+    let mut group = writer.next_row_group().unwrap();
+    let mut column = group.next_column().unwrap().unwrap();
+    column.typed::<T>().write_batch(values, None, None).unwrap();
+    column.close().unwrap();
+    group.close().unwrap();
+    writer.close().unwrap();
+    path
+}
+
 #[test]
 fn int96_reaches_beyond_the_years_of_nanoseconds() {
     const JULIAN_DAY_OF_1970: u32 = 2_440_588;
     let mut fixture = Fixture::new();
-    let path = fixture.new_path();
-    let schema = Arc::new(parquet::schema::parser::parse_message_type("message m { required int96 t; }").unwrap());
-    let mut writer = SerializedFileWriter::new(File::create(&path).unwrap(), schema, Default::default()).unwrap();
-    let mut group = writer.next_row_group().unwrap();
-    let mut column = group.next_column().unwrap().unwrap();
     let value = Int96::from(vec![5000, 0, JULIAN_DAY_OF_1970 + 2_000_000]);
-    column.typed::<Int96Type>().write_batch(&[value], None, None).unwrap();
-    column.close().unwrap();
-    group.close().unwrap();
-    writer.close().unwrap();
+    let path = write_column::<Int96Type>(&mut fixture, "required int96 t", &[value]);
     assert_eq!(run(&fixture.scan(&path), 1), integers([2_000_000 * 86_400_000_000 + 5]));
+}
+
+#[test]
+fn decimals_of_every_stored_length() {
+    const DIGITS: [u32; 16] = [2, 4, 6, 9, 11, 14, 16, 18, 21, 23, 26, 28, 31, 33, 35, 38];
+    let mut fixture = Fixture::new();
+    // Some writers use more bytes than the digits need.
+    for (length, digits) in (1..).zip(DIGITS).chain([(16, 5)]) {
+        let most = 10i128.pow(digits) - 1;
+        let values = [most, -1, 0, 1, most / 3, -most];
+        let stored = values.map(|value| FixedLenByteArray::from(value.to_be_bytes()[16 - length..].to_vec()));
+        let field = format!("required fixed_len_byte_array({length}) d (decimal({digits}, 1))");
+        let path = write_column::<FixedLenByteArrayType>(&mut fixture, &field, &stored);
+        assert_eq!(run(&fixture.scan(&path), 1), values.map(|value| [Value::Decimal(value)]), "{field}");
+    }
+}
+
+#[test]
+fn unsigned_integers_and_milliseconds_are_not_read_as_stored() {
+    let mut fixture = Fixture::new();
+    for (annotation, expected) in [("int_8", -1), ("int_32", -1), ("uint_32", u32::MAX.into())] {
+        let path = write_column::<Int32Type>(&mut fixture, &format!("required int32 n ({annotation})"), &[-1]);
+        assert_eq!(run(&fixture.scan(&path), 1), integers([expected]), "{annotation}");
+    }
+    for (annotation, expected) in
+        [("timestamp_millis", Value::Integer(-1000)), ("uint_64", Value::Decimal(u64::MAX.into()))]
+    {
+        let field = format!("required int64 n ({annotation})");
+        let path = write_column::<parquet::data_type::Int64Type>(&mut fixture, &field, &[-1]);
+        assert_eq!(run(&fixture.scan(&path), 1), [[expected]], "{annotation}");
+    }
+}
+
+#[test]
+fn a_footer_that_miscounts_rows_is_refused() {
+    let mut fixture = Fixture::new();
+    let path = write_column::<Int32Type>(&mut fixture, "required int32 n", &[1, 2, 3]);
+    let (whole, footer) = (std::fs::read(&path).unwrap(), ParquetMetaDataReader::new());
+    let footer = footer.parse_and_finish(&File::open(&path).unwrap()).unwrap();
+    for rows in [2, 4, i64::MAX] {
+        let group = footer.row_group(0).clone().into_builder().set_num_rows(rows).build().unwrap();
+        let (mut bytes, footer) = (whole.clone(), footer.clone().into_builder().set_row_groups(vec![group]).build());
+        ParquetMetaDataWriter::new(&mut bytes, &footer).finish().unwrap();
+        std::fs::write(&path, bytes).unwrap();
+        let scan = fixture.scan(&path);
+        for outputs in [scan.columns(), &[]] {
+            assert!(try_run(&scan, outputs, 1).unwrap_err().class().starts_with("FAILED_READ_FILE"));
+        }
+    }
 }
 
 #[test]
