@@ -11,11 +11,15 @@ mod cast;
 mod coercion;
 mod decimal;
 mod definition;
+#[cfg(test)]
+mod edge_values;
 mod evaluator;
+mod java_regex;
 mod kernel;
 pub mod layout;
 mod registry;
 mod scalar;
+mod time_pattern;
 
 pub use analysis::{Safety, is_nullable, propagates_nulls, safety};
 pub use cast::cast;

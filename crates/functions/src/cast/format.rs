@@ -31,7 +31,6 @@ pub(super) fn kernel(call: &Call) -> Result<ArrayRef> {
             let bytes = call.args[0].bytes();
             call.try_strings(|row, text| match str::from_utf8(bytes.at(row)) {
                 Ok(valid) => Ok(text.write_str(valid).is_ok()),
-                Err(_) if !call.raises => Ok(false),
                 Err(_) => {
                     Err(Error::not_implemented(format_args!("A STRING that is not UTF-8 ({})", call.show(0, row))))
                 }

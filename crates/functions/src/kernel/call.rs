@@ -92,6 +92,11 @@ impl Call<'_> {
         Error::new("ARITHMETIC_OVERFLOW", format!("{} overflows {}.", self.show_call(row), self.data_type()))
     }
 
+    /// For arguments that no resolved call has.
+    pub fn unresolved(&self) -> Error {
+        Error::internal(format!("{} was not resolved.", self.expr))
+    }
+
     fn nulls_unless(&self, answered: Option<BooleanBuffer>) -> Option<NullBuffer> {
         NullBuffer::union(self.nulls.as_ref(), answered.map(NullBuffer::new).as_ref())
     }
@@ -192,12 +197,13 @@ impl Call<'_> {
         })
     }
 
-    /// The same, where `write` may fail, or answer false for NULL.
+    /// The same, where `write` may answer false for NULL, or fail, which is an error or NULL as the mode says.
     pub fn try_strings(&self, mut write: impl FnMut(usize, &mut String) -> Result<bool>) -> Result<ArrayRef> {
         let (mut builder, mut text) = (StringViewBuilder::with_capacity(self.rows), String::new());
         for row in 0..self.rows {
             text.clear();
-            if self.is_live(row) && write(row, &mut text)? {
+            let lenient = |error| if self.raises { Err(error) } else { Ok(false) };
+            if self.is_live(row) && write(row, &mut text).or_else(lenient)? {
                 builder.try_append_value(&text)?
             } else {
                 builder.append_null()

@@ -1,14 +1,174 @@
-//! Functions that stand for casts.
+//! Functions that change a value's type: names for casts, and times to and from text and counts since the epoch.
 
-use planforge_ir::DataType::Date;
-use planforge_ir::Error;
+use arrow::array::ArrayRef;
+use planforge_ir::DataType::{self, *};
+use planforge_ir::{Error, EvalMode, Expr, Result, Value};
 
+use crate::calendar::MICROS_PER_SECOND;
 use crate::cast;
-use crate::definition::{Definition, generic};
+use crate::coercion::{coerce, constant, implicit, is_datetime, literal_text, unexpected_type};
+use crate::definition::{Definition, Failure, Kernel, function, generic};
+use crate::kernel::Call;
+use crate::registry::{call, resolve, typed_call};
+use crate::time_pattern::TimePattern;
+
+const DEFAULT_PATTERN: &str = "yyyy-MM-dd HH:mm:ss";
 
 pub(super) fn definitions() -> Vec<Definition> {
-    vec![generic("to_date", 1..=2, "The value as a date.", |args, mode| match &args[..] {
-        [value] => cast(value.clone(), &Date, mode),
-        _ => Err(Error::not_implemented("`to_date` with a pattern")),
-    })]
+    vec![
+        generic("typeof", 1..=1, "The name of the value's type.", |args, _| {
+            Ok(text(&args[0].data_type().to_string().to_lowercase()))
+        }),
+        cast_to("boolean", Boolean),
+        cast_to("tinyint", Int8),
+        cast_to("smallint", Int16),
+        cast_to("int", Int32),
+        cast_to("bigint", Int64),
+        cast_to("float", Float32),
+        cast_to("double", Float64),
+        cast_to("decimal", Decimal(10, 0)),
+        cast_to("string", String),
+        cast_to("binary", Binary),
+        cast_to("date", Date),
+        cast_to("timestamp", Timestamp),
+        generic("to_date", 1..=2, "The value as a date, by a cast or an optional pattern.", |args, mode| {
+            to_date(args, mode)
+        }),
+        generic("try_to_date", 1..=2, "`to_date`, or NULL if that would fail.", |args, _| to_date(args, EvalMode::Try)),
+        generic("to_timestamp", 1..=2, "The value as a timestamp, by a cast or an optional pattern.", to_timestamp)
+            .fails(Failure::Nulls)
+            .prepared(|expr| with_pattern(expr, parse)),
+        generic("try_to_timestamp", 1..=2, "`to_timestamp`, or NULL if that would fail.", |args, _| {
+            to_timestamp(args, EvalMode::Try)
+        }),
+        generic("date_format", 2..=2, "A timestamp written by a pattern.", |args, mode| {
+            let args = vec![args[0].clone(), pattern("date_format", &args[1], TimePattern::for_writing)?];
+            typed_call("date_format", args, &[Timestamp, String], String, mode)
+        })
+        .prepared(|expr| with_pattern(expr, format)),
+        generic(
+            "from_unixtime",
+            1..=2,
+            "Seconds since 1970 as a time, written by an optional pattern.",
+            |args, mode| {
+                let seconds = implicit("from_unixtime", args[0].clone(), &Int64, mode)?;
+                resolve(
+                    "date_format",
+                    vec![resolve("timestamp_seconds", vec![seconds], mode)?, pattern_of(&args)],
+                    mode,
+                )
+            },
+        ),
+        generic(
+            "unix_timestamp",
+            0..=2,
+            "The seconds since 1970 of a time, or of a string that is read by an optional pattern.",
+            |args, mode| {
+                let time = args.first().ok_or_else(|| Error::not_implemented("`unix_timestamp` of the present"))?;
+                let micros =
+                    resolve("unix_micros", vec![to_timestamp(vec![time.clone(), pattern_of(&args)], mode)?], mode)?;
+                resolve("div", vec![micros, Expr::literal(Value::Integer(MICROS_PER_SECOND), Int64)], mode)
+            },
+        )
+        .aliases(&["to_unix_timestamp"]),
+        function("unix_date", [Date], Int32, "The days since 1970-01-01.").kernel(|call| call.map(|days: i32| days)),
+        function("date_from_unix_date", [Int32], Date, "The date so many days after 1970-01-01.")
+            .kernel(|call| call.map(|days: i32| days)),
+        count("unix_seconds", "The whole seconds since 1970.")
+            .kernel(|call| call.map(|micros: i64| micros.div_euclid(MICROS_PER_SECOND))),
+        count("unix_millis", "The whole milliseconds since 1970.")
+            .kernel(|call| call.map(|micros: i64| micros.div_euclid(1000))),
+        count("unix_micros", "The microseconds since 1970.").kernel(|call| call.map(|micros: i64| micros)),
+        instant("timestamp_seconds", "The time so many whole seconds after 1970.")
+            .fails(Failure::Raises)
+            .kernel(|call| scale(call, MICROS_PER_SECOND)),
+        instant("timestamp_millis", "The time so many milliseconds after 1970.")
+            .fails(Failure::Raises)
+            .kernel(|call| scale(call, 1000)),
+        instant("timestamp_micros", "The time so many microseconds after 1970.").kernel(|call| scale(call, 1)),
+    ]
+}
+
+fn text(text: &str) -> Expr {
+    Expr::literal(Value::String(text.into()), String)
+}
+
+fn cast_to(name: &'static str, to: DataType) -> Definition {
+    generic(name, 1..=1, "A cast to the type of this name.", move |args, mode| cast(args[0].clone(), &to, mode))
+}
+
+fn count(name: &'static str, doc: &'static str) -> Definition {
+    generic(name, 1..=1, doc, move |args, mode| match args[0].data_type() {
+        Timestamp | Null => typed_call(name, args, &[Timestamp], Int64, mode),
+        _ => Err(unexpected_type(name, &args[0], Timestamp)),
+    })
+}
+
+fn instant(name: &'static str, doc: &'static str) -> Definition {
+    generic(name, 1..=1, doc, move |args, mode| match args[0].data_type() {
+        whole if whole.is_integer() || *whole == Null => typed_call(name, args, &[Int64], Timestamp, mode),
+        other if other.is_numeric() && name == "timestamp_seconds" => {
+            Err(Error::not_implemented(format_args!("`{name}` of a {other}")))
+        }
+        _ => Err(unexpected_type(name, &args[0], "an integer")),
+    })
+}
+
+fn scale(call: &Call, unit: i64) -> Result<ArrayRef> {
+    call.try_map(|count: i64| count.checked_mul(unit)).or_fail(|row| call.overflow(row))
+}
+
+fn to_date(args: Vec<Expr>, mode: EvalMode) -> Result<Expr> {
+    match &args[..] {
+        [value] if is_datetime(value.data_type()) => cast(value.clone(), &Date, mode),
+        [value] => cast(coerce(value.clone(), &String, mode)?, &Date, mode),
+        _ => cast(to_timestamp(args, mode)?, &Date, mode),
+    }
+}
+
+/// Only a string is read by the pattern.
+fn to_timestamp(args: Vec<Expr>, mode: EvalMode) -> Result<Expr> {
+    let value = args[0].clone();
+    match args.get(1) {
+        None if value.data_type().is_numeric() => cast(value, &Timestamp, mode),
+        None if !is_datetime(value.data_type()) => cast(coerce(value, &String, mode)?, &Timestamp, mode),
+        None => cast(value, &Timestamp, mode),
+        Some(_) if is_datetime(value.data_type()) => cast(value, &Timestamp, mode),
+        Some(written) => {
+            let args = vec![coerce(value, &String, mode)?, pattern("to_timestamp", written, TimePattern::for_reading)?];
+            Ok(call("to_timestamp", args, Timestamp, mode))
+        }
+    }
+}
+
+fn pattern_of(args: &[Expr]) -> Expr {
+    args.get(1).cloned().unwrap_or_else(|| text(DEFAULT_PATTERN))
+}
+
+/// The pattern as a literal, if it is a constant that `check` accepts.
+fn pattern(name: &str, written: &Expr, check: fn(&str) -> Result<TimePattern>) -> Result<Expr> {
+    if !written.columns().is_empty() || written.has_subquery() {
+        return Err(Error::not_implemented("A pattern of a date or time that is not a constant"));
+    }
+    let literal = Expr::literal(constant(name, &implicit(name, written.clone(), &String, EvalMode::Ansi)?)?, String);
+    literal_text(&literal).map(check).transpose()?;
+    Ok(literal)
+}
+
+fn with_pattern(expr: &Expr, kernel: fn(&Call, &TimePattern) -> Result<ArrayRef>) -> Kernel {
+    let pattern = TimePattern::for_writing(literal_text(&expr.args()[1]).unwrap_or_default());
+    Box::new(move |call| kernel(call, pattern.as_ref().map_err(Error::clone)?))
+}
+
+fn format(call: &Call, pattern: &TimePattern) -> Result<ArrayRef> {
+    let times = call.values(0);
+    call.try_strings(|row, out| Ok(pattern.write(times.at(row), out).is_ok()))
+}
+
+fn parse(call: &Call, pattern: &TimePattern) -> Result<ArrayRef> {
+    let texts = call.texts(0);
+    call.try_rows(|row| pattern.read(texts.at(row))).or_fail(|row| {
+        let message = format!("{} is not a time of the pattern {}.", call.show(0, row), call.show(1, row));
+        Error::new("CANNOT_PARSE_TIMESTAMP", message).with_help("`try_to_timestamp` gives NULL instead")
+    })
 }

@@ -1,12 +1,14 @@
 //! The scalar functions, a module for each family. To add one, add an entry to its family's list.
 
 mod arithmetic;
+mod bitwise;
 mod conversion;
 mod datetime;
 mod decimal_arithmetic;
 mod logic;
 mod math;
 mod pattern;
+mod regexp;
 mod rounding;
 mod string;
 mod substring;
@@ -20,9 +22,11 @@ pub(crate) fn definitions() -> Vec<Definition> {
         arithmetic::definitions,
         rounding::definitions,
         math::definitions,
+        bitwise::definitions,
         string::definitions,
         substring::definitions,
         pattern::definitions,
+        regexp::definitions,
         datetime::definitions,
         conversion::definitions,
     ];

@@ -146,6 +146,6 @@ fn kernel(call: &Call, rounding: Rounding) -> Result<ArrayRef> {
         _ => with_whole!(from, T => call.try_map(|value: T| {
             let rounded = rounding.exact(value.wide(), 0, places)?;
             if call.mode == EvalMode::Legacy { Some(T::wrap(rounded)) } else { T::try_from(rounded).ok() }
-        }).or_fail(|row| call.overflow(row)), _ => Err(Error::internal(format!("{} was not resolved.", call.expr)))),
+        }).or_fail(|row| call.overflow(row)), _ => Err(call.unresolved())),
     }
 }

@@ -104,8 +104,7 @@ fn operand(call: &Call, index: usize) -> Result<Values<'static, i128>, Values<'s
 }
 
 fn intervals(operator: Operator, call: &Call) -> Result<ArrayRef> {
-    let unresolved = || Error::internal(format!("{} was not resolved.", call.expr));
-    let (ticks, other) = (operand(call, 0).map_err(|_| unresolved())?, operand(call, 1));
+    let (ticks, other) = (operand(call, 0).map_err(|_| call.unresolved())?, operand(call, 1));
     let (scale, any) = (Shape::of(call.arg_type(1)).scale, Shape::new(20, 0));
     let compute = |row| {
         let a = ticks.at(row);
@@ -136,5 +135,5 @@ fn intervals(operator: Operator, call: &Call) -> Result<ArrayRef> {
             _ => call.overflow(row),
         }
     };
-    with_whole!(call.data_type(), R => call.try_rows(|row| R::try_from(compute(row)?).ok()).or_fail(error), _ => Err(unresolved()))
+    with_whole!(call.data_type(), R => call.try_rows(|row| R::try_from(compute(row)?).ok()).or_fail(error), _ => Err(call.unresolved()))
 }

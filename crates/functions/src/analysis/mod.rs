@@ -1,5 +1,8 @@
 //! What the optimizer may assume of an expression. Every answer errs on the side that forbids a rewrite.
 
+#[cfg(test)]
+mod tests;
+
 use planforge_ir::{Column, Comparison, EvalMode, Expr, Op, SubqueryKind, with_stack};
 
 use crate::definition::{Failure, Nulls};

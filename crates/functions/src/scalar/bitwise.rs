@@ -1,0 +1,92 @@
+//! Operations on the bits of integers, in two's complement.
+
+use std::fmt::Write;
+
+use arrow::array::ArrayRef;
+use planforge_ir::DataType::{Binary, Int32, Int64, Null, String as Text};
+use planforge_ir::Result;
+
+use crate::coercion::{coerce_all, operand_mismatch, unexpected_type};
+use crate::common_type;
+use crate::definition::{Definition, function, generic};
+use crate::kernel::{Call, Whole, with_whole};
+use crate::registry::{call, typed_call};
+
+pub(super) fn definitions() -> Vec<Definition> {
+    vec![
+        operator("&", "The bits that are set in both.").kernel(|call| combine(call, |a, b| a & b)),
+        operator("|", "The bits that are set in either.").kernel(|call| combine(call, |a, b| a | b)),
+        operator("^", "The bits that are set in only one.").kernel(|call| combine(call, |a, b| a ^ b)),
+        generic("~", 1..=1, "Every bit flipped.", |args, mode| match args[0].data_type().clone() {
+            Null => typed_call("~", args, &[Int32], Int32, mode),
+            integer if integer.is_integer() => Ok(call("~", args, integer, mode)),
+            _ => Err(unexpected_type("~", &args[0], "an integer")),
+        })
+        .kernel(|call| with_whole!(call.data_type(), T => call.map(|bits: T| !bits), _ => Err(call.unresolved()))),
+        shift("shiftleft", "The bits moved left, by a count modulo the width.").aliases(&["<<"]).kernel(|call| {
+            match call.data_type() {
+                Int32 => call.zip(|bits: i32, count: i32| bits.wrapping_shl(count as u32)),
+                _ => call.zip(|bits: i64, count: i32| bits.wrapping_shl(count as u32)),
+            }
+        }),
+        shift("shiftright", "The bits moved right, keeping the sign.").aliases(&[">>"]).kernel(|call| {
+            match call.data_type() {
+                Int32 => call.zip(|bits: i32, count: i32| bits.wrapping_shr(count as u32)),
+                _ => call.zip(|bits: i64, count: i32| bits.wrapping_shr(count as u32)),
+            }
+        }),
+        shift("shiftrightunsigned", "The bits moved right, filling with zeros.").aliases(&[">>>"]).kernel(|call| {
+            match call.data_type() {
+                Int32 => call.zip(|bits: i32, count: i32| (bits as u32).wrapping_shr(count as u32) as i32),
+                _ => call.zip(|bits: i64, count: i32| (bits as u64).wrapping_shr(count as u32) as i64),
+            }
+        }),
+        function("bin", [Int64], Text, "The binary digits.").kernel(|call| {
+            let values = call.values::<i64>(0);
+            call.try_strings(|row, out| Ok(write!(out, "{:b}", values.at(row)).is_ok()))
+        }),
+        generic("hex", 1..=1, "The hexadecimal digits of a number, or of the bytes of a string.", |args, mode| {
+            let parameter = match args[0].data_type() {
+                Binary => Binary,
+                number if number.is_numeric() => Int64,
+                _ => Text,
+            };
+            typed_call("hex", args, &[parameter], Text, mode)
+        })
+        .kernel(hex),
+    ]
+}
+
+fn operator(name: &'static str, doc: &'static str) -> Definition {
+    generic(name, 2..=2, doc, move |args, mode| {
+        let data_type = match common_type(args[0].data_type(), args[1].data_type(), mode) {
+            Some(Null) => Int32,
+            Some(integer) if integer.is_integer() => integer,
+            _ => return Err(operand_mismatch(name, &args)),
+        };
+        Ok(call(name, coerce_all(args, &data_type, mode)?, data_type, mode))
+    })
+}
+
+fn combine(call: &Call, combine: impl Fn(i128, i128) -> i128) -> Result<ArrayRef> {
+    with_whole!(call.data_type(),
+        T => call.zip(|a: T, b: T| T::wrap(combine(a.wide(), b.wide()))),
+        _ => Err(call.unresolved())
+    )
+}
+
+fn shift(name: &'static str, doc: &'static str) -> Definition {
+    generic(name, 2..=2, doc, move |args, mode| {
+        let data_type = if *args[0].data_type() == Int64 { Int64 } else { Int32 };
+        typed_call(name, args, &[data_type.clone(), Int32], data_type, mode)
+    })
+}
+
+fn hex(call: &Call) -> Result<ArrayRef> {
+    if *call.arg_type(0) == Int64 {
+        let values = call.values::<i64>(0);
+        return call.try_strings(|row, out| Ok(write!(out, "{:X}", values.at(row)).is_ok()));
+    }
+    let bytes = call.args[0].bytes();
+    call.try_strings(|row, out| Ok(bytes.at(row).iter().all(|byte| write!(out, "{byte:02X}").is_ok())))
+}
