@@ -7,8 +7,8 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use crate::{
-    Aggregate, Column, ColumnAllocator, ColumnSet, Expr, Join, JoinKind, NamedAggregate, Operator, Projection, Values,
-    with_stack,
+    Aggregate, Column, ColumnAllocator, ColumnSet, Expr, Join, JoinKind, NamedAggregate, Op, Operator, Projection,
+    Values, with_stack,
 };
 
 /// An operator and its inputs.
@@ -55,6 +55,15 @@ impl Plan {
     /// Exactly these columns.
     pub fn project(self, projections: Vec<Projection>) -> Plan {
         Plan::new(Operator::Project(projections), vec![self])
+    }
+
+    /// Only those of its columns that are in the set.
+    pub fn narrow(self, columns: &ColumnSet) -> Plan {
+        if self.column_set().is_subset(columns) {
+            return self;
+        }
+        let kept = self.columns().iter().filter(|column| columns.contains(column.id)).map(Projection::keep).collect();
+        self.project(kept)
     }
 
     /// All its columns, and these too.
@@ -117,6 +126,12 @@ impl Plan {
         let inputs: Vec<Plan> = with_stack(|| self.inputs().iter().map(map).collect());
         let unchanged = inputs.iter().zip(self.inputs()).all(|(new, old)| Arc::ptr_eq(&new.0, &old.0));
         if unchanged { self.clone() } else { Plan::new(self.operator().clone(), inputs) }
+    }
+
+    /// The plans of the subqueries in its own operator's expressions.
+    pub fn subqueries(&self) -> impl Iterator<Item = &Plan> {
+        let parts = self.operator().expressions().into_iter().filter(|expr| expr.has_subquery()).flat_map(Expr::parts);
+        parts.filter_map(|part| if let Op::Subquery(subquery) = part.op() { Some(&subquery.plan) } else { None })
     }
 
     /// The plan and all below it, each before its inputs. The input of a shared subplan comes once, and

@@ -33,7 +33,7 @@ impl Names {
                 for column in node.columns() {
                     ids_by_name.entry(&column.name).or_default().insert(column.id);
                 }
-                pending.extend(super::plan::subqueries(node));
+                pending.extend(node.subqueries());
             }
         }
         Names { ordinals: ids_by_name.values().flat_map(|ids| ids.iter().copied().zip(1..).skip(1)).collect() }

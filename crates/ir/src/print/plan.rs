@@ -5,7 +5,7 @@ use std::fmt;
 
 use super::{Names, literal};
 use crate::{
-    Aggregate, Column, Distribution, Expr, JoinKind, Limit, Op, Operator, Plan, Projection, Scan, SharedId, SortKey,
+    Aggregate, Column, Distribution, Expr, JoinKind, Limit, Operator, Plan, Projection, Scan, SharedId, SortKey,
     Values, with_stack,
 };
 
@@ -32,11 +32,6 @@ pub struct Tree {
     pub inputs: Vec<Tree>,
 }
 
-pub(super) fn subqueries(plan: &Plan) -> Vec<&Plan> {
-    let parts = plan.operator().expressions().into_iter().filter(|expr| expr.has_subquery()).flat_map(Expr::parts);
-    parts.filter_map(|part| if let Op::Subquery(subquery) = part.op() { Some(&subquery.plan) } else { None }).collect()
-}
-
 impl Tree {
     /// Puts a plan into words.
     pub fn new(plan: &Plan, names: &Names) -> Tree {
@@ -51,7 +46,7 @@ impl Tree {
         }
         with_stack(|| {
             tree.inputs.extend(plan.inputs().iter().map(|input| Tree::build(input, names, shown)));
-            tree.inputs.extend(subqueries(plan).into_iter().map(|subquery| Tree {
+            tree.inputs.extend(plan.subqueries().map(|subquery| Tree {
                 line: Line { operator: "Subquery", detail: String::new() },
                 rows: None,
                 inputs: vec![Tree::build(subquery, names, shown)],

@@ -1,0 +1,67 @@
+//! What an operator costs on a backend, in rough nanoseconds of processor time.
+
+use planforge_ir::{Costs, Distribution, Expr, Operator};
+
+/// The bytes of a table that still fit the processor's caches, and how many doublings on nothing does.
+const CACHED_BYTES: f64 = 1e6;
+const DOUBLINGS_TO_UNCACHED: f64 = 5.0;
+/// What a hash table needs for a row, besides the row.
+const ENTRY_BYTES: f64 = 16.0;
+
+/// How much a relation holds.
+#[derive(Clone, Copy)]
+pub(crate) struct Size {
+    pub rows: f64,
+    pub bytes: f64,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct CostModel<'a>(pub &'a Costs);
+
+impl CostModel<'_> {
+    /// The cost of an operator alone. A scan's one input is the table before its conditions. `is_partitioned` says
+    /// that the operator works on one partition of an exchange at a time, which fits the cache.
+    pub fn operator(self, operator: &Operator, inputs: &[Size], output: Size, is_partitioned: bool) -> f64 {
+        let costs = self.0;
+        let nodes = operator.expressions().into_iter().map(Expr::size).fold(0.0, |sum, size| sum + size as f64);
+        let evaluate = |rows: f64| rows * nodes * costs.expression_node;
+        let copy = output.bytes * costs.copy_byte + output.rows * costs.expression_node;
+        match operator {
+            Operator::Scan(_) => inputs[0].bytes * costs.scan_byte + evaluate(inputs[0].rows),
+            Operator::Values(_) | Operator::Range(_) | Operator::Shared(_) => copy,
+            Operator::Filter(_) | Operator::Project(_) => evaluate(inputs[0].rows) + copy,
+            Operator::Join(_) | Operator::HashJoin(_) => self.hash_join(inputs[0], inputs[1], output, is_partitioned),
+            Operator::NestedLoopJoin(_) => self.nested_loop_join(inputs[0], inputs[1], output),
+            Operator::Aggregate(_) | Operator::HashAggregate(_) | Operator::PartialAggregate(_) => {
+                let miss = if is_partitioned { 0.0 } else { self.miss(output) };
+                inputs[0].rows * (costs.group_row + miss) + evaluate(inputs[0].rows) + output.rows * costs.new_group
+            }
+            Operator::Limit(_) | Operator::Sort(_) => {
+                inputs[0].rows * output.rows.max(2.0).log2() * costs.expression_node + copy
+            }
+            Operator::Union(_) => 0.0,
+            Operator::Exchange(Distribution::Hash(_) | Distribution::Single) => {
+                (output.bytes + output.rows * ENTRY_BYTES / 2.0) * costs.exchange_byte
+            }
+            Operator::Exchange(Distribution::Broadcast | Distribution::Shared) => output.bytes * costs.broadcast_byte,
+        }
+    }
+
+    pub fn hash_join(self, probe: Size, build: Size, output: Size, is_partitioned: bool) -> f64 {
+        let miss = if is_partitioned { 0.0 } else { self.miss(build) };
+        build.rows * (self.0.build_row + miss)
+            + probe.rows * (self.0.probe_row + miss)
+            + (build.bytes + output.bytes) * self.0.copy_byte
+            + output.rows * self.0.probe_row
+    }
+
+    pub fn nested_loop_join(self, left: Size, right: Size, output: Size) -> f64 {
+        left.rows * right.rows * self.0.loop_pair + right.rows * self.0.build_row + output.bytes * self.0.copy_byte
+    }
+
+    /// What a look-up costs more because of the size of its table.
+    fn miss(self, table: Size) -> f64 {
+        let doublings = ((table.bytes + table.rows * ENTRY_BYTES) / CACHED_BYTES).max(1.0).log2();
+        self.0.cache_miss * (doublings / DOUBLINGS_TO_UNCACHED).min(1.0)
+    }
+}

@@ -1,0 +1,190 @@
+//! Estimates of rows, bytes and distinct values. They decide what pays, and never what is right.
+
+mod column;
+mod join;
+mod selectivity;
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use planforge_ir::{
+    Aggregate, Column, ColumnId, ColumnSet, ColumnStatistics, Error, Expr, Op, Operator, Plan, Result, Scan, Subquery,
+    Union, with_stack,
+};
+
+use self::column::ColumnEstimate;
+use crate::cost::Size;
+use crate::facts::{Memo, as_join};
+
+/// How many pieces a partial aggregate is taken to leave of each group. A plan does not depend on the machine.
+const PIECES: f64 = 2.0;
+/// Keeps the product of very many tables finite.
+const MOST_ROWS: f64 = 1e100;
+
+#[derive(Clone, Default)]
+pub(crate) struct Estimate {
+    pub rows: f64,
+    columns: BTreeMap<ColumnId, ColumnEstimate>,
+}
+
+impl Estimate {
+    pub fn size(&self) -> Size {
+        Size { rows: self.rows, bytes: self.rows * self.columns.values().map(|column| column.width).sum::<f64>() }
+    }
+
+    /// The number of groups. Columns of one table together have no more values than that table has rows left.
+    pub fn groups<'a>(&self, keys: impl IntoIterator<Item = &'a Expr>) -> f64 {
+        let mut by_source = BTreeMap::<ColumnId, (f64, f64)>::new();
+        for key in keys {
+            let key = self.expr(key);
+            let (product, _) = by_source.entry(key.source.id).or_insert((1.0, key.source.rows_left));
+            *product *= key.distinct + key.nulls.ceil();
+        }
+        by_source.values().map(|(product, rows)| product.min(*rows).max(1.0)).product::<f64>().min(self.rows.max(1.0))
+    }
+
+    /// The same relation with another number of rows, of which `share` of those it had are among them.
+    fn resized(mut self, rows: f64, share: f64) -> Estimate {
+        self.columns.values_mut().for_each(|column| column.thin(self.rows, share));
+        self.rows = if self.rows == 0.0 && rows == 0.0 { 0.0 } else { rows.clamp(1.0, MOST_ROWS) };
+        self
+    }
+
+    fn with_rows(self, rows: f64) -> Estimate {
+        let share = rows / self.rows.max(1.0);
+        self.resized(rows, share)
+    }
+}
+
+/// Estimates each plan once.
+#[derive(Default)]
+pub(crate) struct Estimator {
+    /// Whether partitions have been pruned, so that the files of those left may be opened.
+    is_pruned: Cell<bool>,
+    /// Columns that only a condition on their scan reads, and that so take no room above it.
+    transient: RefCell<ColumnSet>,
+    known: Memo<Plan, Rc<Estimate>>,
+    failure: RefCell<Option<Error>>,
+}
+
+impl Estimator {
+    /// From now on, estimates read the footers of all the partitions that a scan names.
+    pub fn open_files(&self, plan: &Plan, needed: &ColumnSet) {
+        let (mut tested, mut carried) = (Vec::new(), Vec::new());
+        for node in plan.nodes() {
+            let is_on_scan = matches!(node.operator(), Operator::Filter(_)) && node.inputs()[0].inputs().is_empty();
+            if is_on_scan { &mut tested } else { &mut carried }.extend(node.operator().columns_read().iter());
+        }
+        let carried = needed.iter().chain(carried).collect();
+        self.transient.replace(ColumnSet::from_iter(tested).difference(&carried));
+        self.is_pruned.set(true);
+        self.known.clear();
+    }
+
+    /// The first file that could not be read.
+    pub fn failure(&self) -> Option<Error> {
+        self.failure.take()
+    }
+
+    pub fn of(&self, plan: &Plan) -> Rc<Estimate> {
+        self.known.get(plan.clone(), || Rc::new(self.derive(plan)))
+    }
+
+    /// The plan with an estimate at each node, those of subqueries too.
+    pub fn annotate(&self, plan: &Plan) -> Plan {
+        self.annotate_node(plan, &Memo::default())
+    }
+
+    fn annotate_node(&self, plan: &Plan, done: &Memo<Plan, Plan>) -> Plan {
+        done.get(plan.clone(), || {
+            let operator = plan.operator().map_expressions(|expr| self.annotate_subqueries(expr, done));
+            let inputs = plan.inputs().iter().map(|input| self.annotate_node(input, done)).collect();
+            Plan::new(operator, inputs).with_estimated_rows(self.of(plan).rows)
+        })
+    }
+
+    fn annotate_subqueries(&self, expr: &Expr, done: &Memo<Plan, Plan>) -> Expr {
+        let op = match expr.op() {
+            _ if !expr.has_subquery() => return expr.clone(),
+            Op::Subquery(inner) => {
+                Op::Subquery(Subquery { plan: self.annotate_node(&inner.plan, done), ..inner.clone() })
+            }
+            op => op.clone(),
+        };
+        let args = with_stack(|| expr.args().iter().map(|arg| self.annotate_subqueries(arg, done)).collect());
+        Expr::new(op, args, expr.data_type().clone())
+    }
+
+    fn derive(&self, plan: &Plan) -> Estimate {
+        let inputs: Vec<Rc<Estimate>> = plan.inputs().iter().map(|input| self.of(input)).collect();
+        let input = || Estimate::clone(&inputs[0]);
+        if let Some((kind, conditions)) = as_join(plan.operator()) {
+            return join::join(kind, &conditions, &inputs[0], &inputs[1]);
+        }
+        match plan.operator() {
+            Operator::Scan(scan) => self.scan(scan).filtered(&scan.conditions),
+            Operator::Values(values) => unknown(plan.columns(), values.rows.len() as f64),
+            Operator::Range(range) => unknown(plan.columns(), range.rows() as f64),
+            Operator::Filter(conditions) => input().filtered(conditions),
+            Operator::Project(items) => Estimate {
+                rows: inputs[0].rows,
+                columns: items.iter().map(|item| (item.column.id, inputs[0].expr(&item.expr))).collect(),
+            },
+            Operator::Aggregate(all) | Operator::HashAggregate(all) => grouped(all, &inputs[0], 1.0),
+            Operator::PartialAggregate(all) => grouped(all, &inputs[0], PIECES),
+            Operator::Limit(limit) => {
+                let rest = (inputs[0].rows - limit.offset as f64).max(0.0);
+                input().with_rows(limit.count.map_or(rest, |count| rest.min(count as f64)))
+            }
+            Operator::Union(union) => united(union, &inputs),
+            _ => input(),
+        }
+    }
+
+    fn scan(&self, scan: &Scan) -> Estimate {
+        let Scan { table, partitions, .. } = scan;
+        let may_open = self.is_pruned.get() || table.partition_field_count() == 0;
+        let counted = may_open.then(|| self.noting_failure(table.rows(partitions))).flatten();
+        let rows = counted.map_or_else(|| table.guess_rows(partitions), |rows| rows as f64);
+        let transient = self.transient.borrow();
+        let columns = scan.columns.iter().map(|read| {
+            let statistics = counted.and_then(|_| self.noting_failure(table.column_statistics(partitions, read.field)));
+            let statistics: ColumnStatistics = statistics.unwrap_or_default();
+            let mut column = ColumnEstimate::stored(&read.column, &statistics, scan.columns[0].column.id, rows);
+            column.width *= f64::from(!transient.contains(read.column.id));
+            (read.column.id, column)
+        });
+        Estimate { rows, columns: columns.collect() }
+    }
+
+    fn noting_failure<T>(&self, result: Result<T>) -> Option<T> {
+        result.map_err(|error| _ = self.failure.borrow_mut().get_or_insert(error)).ok()
+    }
+}
+
+/// A relation of whose columns nothing is known.
+fn unknown(columns: &[Column], rows: f64) -> Estimate {
+    let column = |column: &Column| (column.id, ColumnEstimate::unknown(&column.data_type, columns[0].id, rows));
+    Estimate { rows, columns: columns.iter().map(column).collect() }
+}
+
+fn grouped(aggregate: &Aggregate, input: &Estimate, pieces: f64) -> Estimate {
+    let keys: Vec<Expr> = aggregate.keys.iter().map(Expr::column).collect();
+    let rows = (input.groups(&keys) * pieces).min(input.rows.max(1.0));
+    let results: Vec<Column> = aggregate.aggregates.iter().map(|named| named.column.clone()).collect();
+    let mut estimate = unknown(&results, rows);
+    estimate.columns.extend(aggregate.keys.iter().zip(&keys).map(|(column, key)| (column.id, input.expr(key))));
+    estimate
+}
+
+fn united(union: &Union, inputs: &[Rc<Estimate>]) -> Estimate {
+    let rows = inputs.iter().map(|input| input.rows).sum();
+    let mut estimate = unknown(&union.columns, rows);
+    for (place, column) in union.columns.iter().enumerate() {
+        let parts = union.branches.iter().zip(inputs).map(|(branch, input)| input.expr(&Expr::column(&branch[place])));
+        let distinct = parts.map(|part| part.distinct).sum::<f64>().max(1.0);
+        estimate.columns.entry(column.id).and_modify(|column| (column.distinct, column.domain) = (distinct, distinct));
+    }
+    estimate
+}

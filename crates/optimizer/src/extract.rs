@@ -1,0 +1,113 @@
+//! Chooses the cheapest node of each class. Among equals the oldest wins.
+
+use std::ops::Add;
+
+use egg::Id;
+use foldhash::{HashMap, HashSet};
+use planforge_ir::{Distribution, Error, Operator, Plan, Result, Scan, with_stack};
+
+use crate::context::Context;
+use crate::cost::{CostModel, Size};
+use crate::facts::as_join;
+use crate::graph::{Graph, Member, MemberId};
+
+/// Compared field by field: a plan that rules have implemented beats one that follows more hints, and that one beats a
+/// faster one.
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
+struct Cost {
+    logical_operators: f64,
+    ignored_hints: f64,
+    time: f64,
+}
+
+impl Add for Cost {
+    type Output = Cost;
+
+    fn add(self, other: Cost) -> Cost {
+        Cost {
+            logical_operators: self.logical_operators + other.logical_operators,
+            ignored_hints: self.ignored_hints + other.ignored_hints,
+            time: self.time + other.time,
+        }
+    }
+}
+
+struct Extractor<'a> {
+    graph: &'a Graph,
+    context: &'a Context<'a>,
+    best: HashMap<Id, (Cost, MemberId)>,
+    /// The classes being costed. A node that leads back to one of them is part of no finite plan.
+    open: HashSet<Id>,
+    plans: HashMap<Id, Plan>,
+}
+
+/// The cheapest plan of a class, with estimates. The rules that made it are recorded as applied.
+pub(crate) fn cheapest(graph: &Graph, root: Id, context: &Context) -> Result<Plan> {
+    let (best, open, plans) = Default::default();
+    let mut extractor = Extractor { graph, context, best, open, plans };
+    extractor.class_cost(root).ok_or_else(|| Error::internal("The e-graph holds no finite plan."))?;
+    Ok(extractor.plan(root))
+}
+
+impl Extractor<'_> {
+    fn class_cost(&mut self, class: Id) -> Option<Cost> {
+        let (graph, class) = (self.graph, self.graph.find(class));
+        if !self.best.contains_key(&class) && self.open.insert(class) {
+            let costs = graph.members(class).iter().filter_map(|id| Some((self.total_cost(graph.member(*id))?, *id)));
+            let best = with_stack(|| costs.reduce(|best, other| if other.0 < best.0 { other } else { best }));
+            self.open.remove(&class);
+            self.best.insert(class, best?);
+        }
+        self.best.get(&class).map(|(cost, _)| *cost)
+    }
+
+    fn total_cost(&mut self, member: &Member) -> Option<Cost> {
+        let inputs = member.inputs.iter().try_fold(Cost::default(), |sum, input| Some(sum + self.class_cost(*input)?));
+        Some(inputs? + self.own_cost(member))
+    }
+
+    fn own_cost(&self, member: &Member) -> Cost {
+        let Context { settings, estimates, .. } = self.context;
+        let (operator, inputs) = (member.plan.operator(), member.plan.inputs());
+        let sizes: Vec<Size> = match operator {
+            Operator::Scan(scan) => {
+                let whole = Operator::Scan(Scan { conditions: Vec::new(), ..scan.clone() });
+                vec![estimates.of(&Plan::new(whole, Vec::new())).size()]
+            }
+            _ => member.inputs.iter().map(|input| self.size(*input)).collect(),
+        };
+        let last = inputs.last().map(Plan::operator);
+        let is_partitioned = matches!(last, Some(Operator::Exchange(Distribution::Hash(_))));
+        let is_hinted = |side: usize| self.context.facts.is_hinted(&inputs[side]);
+        let ignores_hint = as_join(operator).is_some() && if is_hinted(1) { is_partitioned } else { is_hinted(0) };
+        Cost {
+            logical_operators: f64::from(matches!(operator, Operator::Join(_) | Operator::Aggregate(_))),
+            ignored_hints: f64::from(ignores_hint),
+            time: CostModel(&settings.profile.costs).operator(
+                operator,
+                &sizes,
+                self.size(member.class),
+                is_partitioned,
+            ),
+        }
+    }
+
+    /// A class is estimated once, by its representative, so that no node wins by optimism.
+    fn size(&self, class: Id) -> Size {
+        self.context.estimates.of(self.graph.representative(class)).size()
+    }
+
+    fn plan(&mut self, class: Id) -> Plan {
+        let class = self.graph.find(class);
+        if let Some(plan) = self.plans.get(&class) {
+            return plan.clone();
+        }
+        let member = self.graph.member(self.best[&class].1);
+        let inputs = with_stack(|| member.inputs.iter().map(|input| self.plan(*input)).collect());
+        let lineage = std::iter::successors(member.derivation, |made| self.graph.member(made.matched).derivation);
+        lineage.collect::<Vec<_>>().iter().rev().for_each(|made| self.context.record().apply(made.rule));
+        let plan = Plan::new(member.plan.operator().clone(), inputs).with_estimated_rows(self.size(class).rows);
+        self.plans.insert(class, plan.clone());
+        plan
+    }
+}

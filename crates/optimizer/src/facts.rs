@@ -1,0 +1,171 @@
+//! What is proven of a relation. Every answer errs on the side that forbids a rewrite, and none opens a file of a
+//! partitioned table.
+
+use std::cell::RefCell;
+use std::hash::Hash;
+
+use foldhash::HashMap;
+use planforge_functions::{aggregate, is_nullable};
+use planforge_ir::{
+    Column, ColumnId, ColumnSet, Expr, HashJoin, Join, JoinKey, JoinKind, Operator, Plan, Scan, with_stack,
+};
+
+use crate::conditions::{as_key, rejects_nulls};
+
+/// Answers that were worked out before.
+pub(crate) struct Memo<K, V>(RefCell<HashMap<K, V>>);
+
+impl<K, V> Default for Memo<K, V> {
+    fn default() -> Self {
+        Memo(RefCell::default())
+    }
+}
+
+impl<K: Hash + Eq, V: Clone> Memo<K, V> {
+    /// `compute` may itself ask the memo.
+    pub fn get(&self, key: K, compute: impl FnOnce() -> V) -> V {
+        if let Some(known) = self.0.borrow().get(&key) {
+            return known.clone();
+        }
+        let value = with_stack(compute);
+        self.0.borrow_mut().insert(key, value.clone());
+        value
+    }
+
+    pub fn clear(&self) {
+        self.0.borrow_mut().clear();
+    }
+}
+
+/// A logical or physical join as its kind and all its conditions.
+pub(crate) fn as_join(operator: &Operator) -> Option<(&JoinKind, Vec<Expr>)> {
+    match operator {
+        Operator::Join(Join { kind, conditions }) | Operator::NestedLoopJoin(Join { kind, conditions }) => {
+            Some((kind, conditions.clone()))
+        }
+        Operator::HashJoin(HashJoin { kind, keys, residual }) => {
+            Some((kind, keys.iter().map(JoinKey::condition).chain(residual.iter().cloned()).collect()))
+        }
+        _ => None,
+    }
+}
+
+pub(crate) struct Facts<'a> {
+    hints: &'a ColumnSet,
+    nullable: Memo<(Plan, ColumnId), bool>,
+    unique: Memo<(Plan, ColumnSet), bool>,
+    hinted: Memo<Plan, bool>,
+}
+
+impl<'a> Facts<'a> {
+    pub fn new(hints: &'a ColumnSet) -> Facts<'a> {
+        Facts { hints, nullable: Memo::default(), unique: Memo::default(), hinted: Memo::default() }
+    }
+
+    /// Whether an expression can be NULL on rows that are made of one row of each input.
+    pub fn is_nullable(&self, expr: &Expr, inputs: &[Plan]) -> bool {
+        is_nullable(expr, &|column| self.column_is_nullable(column, inputs))
+    }
+
+    fn column_is_nullable(&self, column: &Column, inputs: &[Plan]) -> bool {
+        let owner = inputs.iter().find(|input| input.column_set().contains(column.id));
+        owner.is_none_or(|plan| self.nullable.get((plan.clone(), column.id), || self.derive_nullable(plan, column)))
+    }
+
+    fn derive_nullable(&self, plan: &Plan, column: &Column) -> bool {
+        let inputs = plan.inputs();
+        let below = || self.column_is_nullable(column, inputs);
+        let alone = ColumnSet::from_iter([column]);
+        let survives = |conditions: &[Expr]| !conditions.iter().any(|condition| rejects_nulls(condition, &alone));
+        let place = || plan.columns().iter().position(|own| own == column).unwrap_or_default();
+        if let Some((kind, conditions)) = as_join(plan.operator()) {
+            let is_left = inputs[0].column_set().contains(column.id);
+            return match kind {
+                JoinKind::Mark(mark) if mark == column => false,
+                JoinKind::Inner | JoinKind::Semi | JoinKind::RightSemi => survives(&conditions) && below(),
+                _ => (if is_left { kind.pads_left() } else { kind.pads_right() }) || below(),
+            };
+        }
+        match plan.operator() {
+            Operator::Scan(scan) => survives(&scan.conditions) && field_is_nullable(scan, scan.columns[place()].field),
+            Operator::Values(values) => values.rows.iter().any(|row| row[place()].is_null()),
+            Operator::Range(_) => false,
+            Operator::Filter(conditions) => survives(conditions) && below(),
+            Operator::Project(items) => self.is_nullable(&items[place()].expr, inputs),
+            Operator::Aggregate(all) | Operator::HashAggregate(all) | Operator::PartialAggregate(all) => {
+                match place().checked_sub(all.keys.len()).map(|place| &all.aggregates[place].call) {
+                    None => below(),
+                    Some(call) if all.keys.is_empty() => aggregate::value_on_no_rows(call).is_null(),
+                    Some(call) => aggregate::is_nullable(call, &|column| self.column_is_nullable(column, inputs)),
+                }
+            }
+            Operator::Union(union) => (union.branches.iter().zip(inputs.chunks(1)))
+                .any(|(branch, input)| self.column_is_nullable(&branch[place()], input)),
+            _ => below(),
+        }
+    }
+
+    /// Whether no two rows are alike in these columns, with NULL counted as a value. For no columns, that is whether
+    /// there is at most one row.
+    pub fn is_unique(&self, plan: &Plan, columns: &ColumnSet) -> bool {
+        let columns = columns.intersection(plan.column_set());
+        self.unique.get((plan.clone(), columns.clone()), || self.derive_unique(plan, &columns))
+    }
+
+    fn derive_unique(&self, plan: &Plan, columns: &ColumnSet) -> bool {
+        let inputs = plan.inputs();
+        if let Some((kind, conditions)) = as_join(plan.operator()) {
+            // The columns pick one row of `first`, which fixes the values that its partners have in their keys.
+            let led_by = |first: &Plan, second: &Plan| {
+                let keys = conditions.iter().filter_map(|term| as_key(term, first.column_set(), second.column_set()));
+                let mut fixed = columns.clone();
+                fixed.extend(keys.filter_map(|key| Some(key.right.as_column()?.id)));
+                self.is_unique(first, columns) && self.is_unique(second, &fixed)
+            };
+            return match kind {
+                JoinKind::Inner => led_by(&inputs[0], &inputs[1]) || led_by(&inputs[1], &inputs[0]),
+                JoinKind::Left => led_by(&inputs[0], &inputs[1]),
+                JoinKind::Right => led_by(&inputs[1], &inputs[0]),
+                JoinKind::Full => false,
+                JoinKind::Semi | JoinKind::Anti | JoinKind::Mark(_) => self.is_unique(&inputs[0], columns),
+                JoinKind::RightSemi | JoinKind::RightAnti => self.is_unique(&inputs[1], columns),
+            };
+        }
+        match plan.operator() {
+            Operator::Scan(scan) => scan.partitions.is_empty(),
+            Operator::Values(values) => values.rows.len() <= 1,
+            Operator::Range(range) => range.rows() <= 1 || !columns.is_empty(),
+            Operator::Project(items) => {
+                let named = items.iter().filter(|item| columns.contains(item.column.id));
+                self.is_unique(&inputs[0], &named.filter_map(|item| item.expr.as_column()).collect())
+            }
+            Operator::Aggregate(all) | Operator::HashAggregate(all) => {
+                all.keys.iter().all(|key| columns.contains(key.id)) || self.is_unique(&inputs[0], columns)
+            }
+            Operator::Limit(limit) if limit.count.is_some_and(|count| count <= 1) => true,
+            Operator::Filter(_) | Operator::Limit(_) | Operator::Sort(_) | Operator::Shared(_) => {
+                self.is_unique(&inputs[0], columns)
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether a hint asks to broadcast all that the relation reads.
+    pub fn is_hinted(&self, plan: &Plan) -> bool {
+        !self.hints.is_empty()
+            && self.hinted.get(plan.clone(), || match plan.inputs() {
+                [] => plan.column_set().intersects(self.hints),
+                inputs => inputs.iter().all(|input| self.is_hinted(input)),
+            })
+    }
+}
+
+fn field_is_nullable(scan: &Scan, field: usize) -> bool {
+    let table = &scan.table;
+    match table.partition_position(field) {
+        _ if !table.fields()[field].nullable => false,
+        Some(place) => scan.partitions.iter().any(|index| table.partitions()[*index].values[place].is_null()),
+        None if table.partition_field_count() > 0 => true,
+        None => !table.column_statistics(&scan.partitions, field).is_ok_and(|known| known.nulls == Some(0)),
+    }
+}

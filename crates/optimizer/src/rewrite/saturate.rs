@@ -1,0 +1,86 @@
+//! The `explore` and `implement` phases. Their rules add alternatives until there are no more or the budget is spent.
+
+use foldhash::HashSet;
+use planforge_ir::Plan;
+use planforge_rule_language::{Pattern, Phase, Rule};
+
+use super::Place;
+use super::budget::{Budget, Spent, blame};
+use crate::context::Context;
+use crate::graph::{Derivation, Graph, MemberId};
+use crate::rule_set::RuleId;
+
+pub(crate) fn saturate(graph: &mut Graph, phase: Phase, context: &Context) {
+    let nodes = (0..).map_while(|place| graph.nth(place)).map(|id| &graph.member(id).plan);
+    let budget = Budget::for_plans(nodes);
+    let mut saturation = Saturation { graph, context, budget, made: HashSet::default() };
+    // If some rule will not stop, the others still get their turn: a plan needs the `implement` rules above all.
+    while saturation.run(&context.rules(phase)).is_err() {
+        let Some(&culprit) = saturation.budget.busiest().last() else { break };
+        context.record().suspended.insert(culprit);
+        let verb = "kept adding alternatives until the budget was spent";
+        context.warn(blame(&[culprit], (verb, verb), context) + ", so the plan is the best of those found by then.");
+        if phase == Phase::Explore {
+            break;
+        }
+        let nodes = (0..).map_while(|place| saturation.graph.nth(place)).map(|id| &saturation.graph.member(id).plan);
+        saturation.budget = Budget::for_plans(nodes);
+    }
+    saturation.graph.rebuild();
+}
+
+struct Saturation<'a> {
+    graph: &'a mut Graph,
+    context: &'a Context<'a>,
+    budget: Budget,
+    made: HashSet<(RuleId, Plan)>,
+}
+
+/// Whether a pattern looks below its root, where a class may have gained a node since the rule was last tried.
+fn is_nested(rule: &Rule) -> bool {
+    let is_deep = |part: &Pattern| matches!(part, Pattern::Operator(..) | Pattern::List(..));
+    matches!(&rule.pattern, Pattern::Operator(_, parts) if parts.iter().any(is_deep))
+}
+
+impl Saturation<'_> {
+    fn run(&mut self, rules: &[(RuleId, &Rule)]) -> Result<(), Spent> {
+        let (mut visited, mut has_grown) = (0, true);
+        while std::mem::take(&mut has_grown) {
+            let mut place = 0;
+            while let Some(member) = self.graph.nth(place) {
+                for (id, rule) in rules.iter().filter(|(_, rule)| place >= visited || is_nested(rule)) {
+                    has_grown |= self.apply(*id, rule, member)?;
+                }
+                place += 1;
+            }
+            visited = place;
+            self.graph.rebuild();
+        }
+        Ok(())
+    }
+
+    /// Whether the graph has changed.
+    fn apply(&mut self, id: RuleId, rule: &Rule, matched: MemberId) -> Result<bool, Spent> {
+        let member = self.graph.member(matched);
+        let (node, class) = (member.plan.clone(), member.class);
+        let mut has_grown = false;
+        for result in Place::new(self.context, self.graph, &[]).results(id, rule, &node) {
+            if result != node && self.made.insert((id, result.clone())) {
+                let depth = std::iter::successors(Some(matched), |id| Some(self.graph.member(*id).derivation?.matched));
+                self.budget.spend(id, depth.count())?;
+                self.admit(&result)?;
+                self.context.record().fired.insert(id);
+            }
+            let alternative = self.graph.add(&result, Some(Derivation { rule: id, matched }));
+            has_grown |= self.graph.merge(class, alternative);
+        }
+        Ok(has_grown)
+    }
+
+    fn admit(&self, plan: &Plan) -> Result<(), Spent> {
+        if self.graph.class_of(plan).is_some() {
+            return Ok(());
+        }
+        self.budget.admit_node(plan).and_then(|()| plan.inputs().iter().try_for_each(|input| self.admit(input)))
+    }
+}

@@ -1,0 +1,70 @@
+//! The loaded rule files, and which of their rules are switched on.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use planforge_ir::{Error, Result};
+use planforge_rule_language::{Rule, RuleFile};
+
+use crate::vocabulary;
+
+/// A rule, by its file's place and its own. Rules are tried in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct RuleId(usize, usize);
+
+/// Rule files. No two of their rules have the same name.
+#[derive(Clone, Debug, Default)]
+pub struct RuleSet {
+    files: Vec<Arc<RuleFile>>,
+    disabled: BTreeSet<RuleId>,
+}
+
+impl RuleSet {
+    /// Parses and checks a file, and adds its rules after the others. An error knows the file and the place.
+    pub fn load(&mut self, file_name: &str, text: &str) -> Result<()> {
+        let file = RuleFile::parse(file_name, text, vocabulary::signatures())?;
+        for rule in &file.rules {
+            if let Some((id, first)) = self.all().find(|(_, first)| first.name == rule.name) {
+                return Err(self.file(id).duplicate(first, rule, &file));
+            }
+        }
+        self.files.push(Arc::new(file));
+        Ok(())
+    }
+
+    /// Switches off a rule, or all those of a file by its stem.
+    pub fn disable(&mut self, name: &str) -> Result<()> {
+        let named = self.all().filter(|(id, rule)| rule.name == name || self.file(*id).stem() == name);
+        let named: Vec<RuleId> = named.map(|(id, _)| id).collect();
+        if named.is_empty() {
+            let known = self.all().map(|(_, rule)| rule.name.as_str()).chain(self.files().map(RuleFile::stem));
+            let error = Error::new("RULE_NOT_FOUND", format!("There is no rule or rule file `{name}`."));
+            return Err(error.suggest(name, known));
+        }
+        self.disabled.extend(named);
+        Ok(())
+    }
+
+    /// The files, in the order in which they were loaded.
+    pub fn files(&self) -> impl Iterator<Item = &RuleFile> {
+        self.files.iter().map(Arc::as_ref)
+    }
+
+    fn all(&self) -> impl Iterator<Item = (RuleId, &Rule)> {
+        self.files().enumerate().flat_map(|(file, RuleFile { rules, .. })| {
+            rules.iter().enumerate().map(move |(place, rule)| (RuleId(file, place), rule))
+        })
+    }
+
+    pub(crate) fn enabled(&self) -> impl Iterator<Item = (RuleId, &Rule)> {
+        self.all().filter(|(id, _)| !self.disabled.contains(id))
+    }
+
+    pub(crate) fn file(&self, id: RuleId) -> &RuleFile {
+        &self.files[id.0]
+    }
+
+    pub(crate) fn rule(&self, id: RuleId) -> &Rule {
+        &self.file(id).rules[id.1]
+    }
+}

@@ -1,0 +1,66 @@
+//! Aggregates in two steps: partial states, and their merge.
+
+use indexmap::IndexMap;
+use planforge_functions::aggregate::{merge, partials};
+use planforge_ir::{AggregateCall, Column, ColumnSet, NamedAggregate};
+
+use super::Word;
+use crate::conditions::{is_null_with, rejects_nulls};
+use crate::context::Origin;
+use crate::rewrite::Place;
+
+/// The functions that skip a row on which an argument is NULL.
+const SKIPPING_NULLS: [&str; 9] =
+    ["count", "sum", "avg", "min", "max", "partial_sum", "merge_count", "merge_sum", "merge_avg"];
+
+/// A state that several aggregates need, as `sum(x)` and `avg(x)` do, is computed once.
+fn split(
+    at: &Place,
+    aggregates: &[NamedAggregate],
+    keys: &ColumnSet,
+) -> Option<(Vec<NamedAggregate>, Vec<NamedAggregate>)> {
+    let mut states = IndexMap::<AggregateCall, Column>::new();
+    let mut merges = Vec::new();
+    for NamedAggregate { column, call } in aggregates {
+        let state = |partial: AggregateCall| {
+            let origin = Origin::State(column.id, partial.clone(), keys.clone());
+            let name = partial.function.name.trim_start_matches("partial_").trim_start_matches("merge_");
+            let make = || at.context.derived_column(origin, name, &partial.data_type);
+            let is_repeatable = partial.expressions().all(crate::conditions::is_deterministic);
+            match states.get(&partial) {
+                Some(known) => is_repeatable.then(|| known.clone()),
+                None => Some(states.entry(partial.clone()).or_insert_with(make).clone()),
+            }
+        };
+        let columns = partials(call)?.into_iter().map(state).collect::<Option<Vec<_>>>()?;
+        merges.push(NamedAggregate { column: column.clone(), call: merge(call, &columns) });
+    }
+    Some((states.into_iter().map(|(call, column)| NamedAggregate { column, call }).collect(), merges))
+}
+
+pub(super) fn helpers() -> Vec<Word> {
+    vec![
+        word!(
+            "splittable AGGREGATE",
+            "Whether it can be merged from partial states, as one with DISTINCT cannot.",
+            |_, named: NamedAggregate| -> bool { Some(partials(&named.call).is_some()) }
+        ),
+        word!(
+            "split-aggregates AGGREGATES KEYS",
+            "The partial states for groups of these keys, and their merges.",
+            |at, aggregates: Vec<NamedAggregate>, keys: Vec<Column>| -> (Vec<NamedAggregate>, Vec<NamedAggregate>) {
+                split(at, &aggregates, &keys.iter().collect())
+            }
+        ),
+        word!(
+            "ignores-nulls AGGREGATE COLUMNS",
+            "Whether it skips the rows on which all these columns are NULL.",
+            |_, named: NamedAggregate, columns: Vec<Column>| -> bool {
+                let (call, nulls) = (named.call, columns.iter().collect());
+                let has_null = call.args.iter().any(|arg| is_null_with(arg, &nulls));
+                let is_filtered = call.filter.is_some_and(|filter| rejects_nulls(&filter, &nulls));
+                Some(is_filtered || (has_null && SKIPPING_NULLS.contains(&call.function.name)))
+            }
+        ),
+    ]
+}

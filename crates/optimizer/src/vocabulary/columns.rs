@@ -1,0 +1,106 @@
+//! The columns that relations have and that expressions read, and moving expressions from one place to another.
+
+use foldhash::HashMap;
+use indexmap::IndexSet;
+use planforge_functions::{Safety, aggregate};
+use planforge_ir::{Column, ColumnId, Expr, Plan, Projection};
+
+use super::datum::{Expressions, LikeFirst, Name};
+use super::{Datum, Word};
+use crate::conditions::is_deterministic;
+
+/// How many nodes inlining may add by copying a definition. Thirty projections that each read the one before twice
+/// would otherwise make a billion.
+const COPIED_NODES: usize = 32;
+
+fn definitions(projections: &[Projection]) -> HashMap<ColumnId, &Expr> {
+    projections.iter().map(|item| (item.column.id, &item.expr)).collect()
+}
+
+fn columns_read(items: &Expressions) -> Vec<Column> {
+    items.exprs().iter().flat_map(Expr::parts).filter_map(Expr::as_column).cloned().collect()
+}
+
+fn is_inlinable(items: &Expressions, projections: &[Projection]) -> bool {
+    let (definitions, mut seen, mut copied) = (definitions(projections), IndexSet::new(), 0);
+    for column in columns_read(items) {
+        match definitions.get(&column.id) {
+            Some(definition) if !seen.insert(column.id) => copied += definition.size() - 1,
+            Some(definition) if !is_deterministic(definition) => return false,
+            _ => {}
+        }
+    }
+    copied <= COPIED_NODES
+}
+
+/// Whether an aggregate's partial states can be computed on rows that would not have reached it.
+fn runs_early(datum: &Datum) -> bool {
+    match datum {
+        Datum::Aggregate(named) => aggregate::partials(&named.call)
+            .is_some_and(|partials| partials.iter().all(|partial| aggregate::safety(partial) == Safety::Safe)),
+        Datum::List(items) => items.iter().all(runs_early),
+        _ => true,
+    }
+}
+
+pub(super) fn helpers() -> Vec<Word> {
+    vec![
+        word!("columns RELATION", "Its columns.", |_, plan: Plan| -> Vec<Column> { Some(plan.columns().to_vec()) }),
+        word!("columns-read ITEMS", "The columns that they read, each once.", |_, items: Expressions| -> Vec<Column> {
+            Some(IndexSet::<Column>::from_iter(columns_read(&items)).into_iter().collect())
+        }),
+        word!(
+            "columns-from RELATION ITEMS MORE",
+            "The relation's columns that either of the other two reads.",
+            |_, plan: Plan, items: Expressions, more: Expressions| -> Vec<Column> {
+                let read = items.columns().union(&more.columns());
+                Some(plan.columns().iter().filter(|column| read.contains(column.id)).cloned().collect())
+            }
+        ),
+        word!("reads-only ITEMS COLUMNS", "Whether they read no other columns than these.", |_,
+                                                                                             items: Expressions,
+                                                                                             columns: Vec<Column>|
+         -> bool {
+            Some(items.columns().is_subset(&columns.iter().collect()))
+        }),
+        word!("reads-any ITEMS COLUMNS", "Whether they read one of these columns.", |_,
+                                                                                     items: Expressions,
+                                                                                     columns: Vec<Column>|
+         -> bool {
+            Some(items.columns().intersects(&columns.iter().collect()))
+        }),
+        word!(
+            "movable-to ITEMS RELATION",
+            "Whether they are deterministic and read only its columns. An aggregate's partial states must also be safe.",
+            |_, items: Expressions, plan: Plan| -> bool {
+                let is_readable = items.columns().is_subset(plan.column_set());
+                Some(is_readable && items.exprs().iter().all(is_deterministic) && runs_early(&items.0))
+            }
+        ),
+        word!("column-named SCALAR NAME", "Whether it is a column of this name.", |_,
+                                                                                   expr: Expr,
+                                                                                   name: Name|
+         -> bool {
+            Some(expr.as_column().is_some_and(|column| Name(column.name.to_string()) == name))
+        }),
+        word!("keep COLUMNS", "Projections that pass these columns through.", |_,
+                                                                               columns: Vec<Column>|
+         -> Vec<Projection> {
+            Some(columns.iter().map(Projection::keep).collect())
+        }),
+        word!(
+            "inlinable ITEMS PROJECTIONS",
+            "Whether the projections that they read are deterministic, and not both large and read more than once.",
+            |_, items: Expressions, projections: Vec<Projection>| -> bool { Some(is_inlinable(&items, &projections)) }
+        ),
+        word!(
+            "substitute ITEMS PROJECTIONS",
+            "The items with each projection's value in place of its column.",
+            |_, items: Expressions, projections: Vec<Projection>| -> LikeFirst {
+                let definitions = definitions(&projections);
+                let definition = |column: &Column| definitions.get(&column.id).copied().cloned();
+                items.0.map_expressions(&mut |expr| expr.substitute(&definition)).map(LikeFirst)
+            }
+        ),
+    ]
+}

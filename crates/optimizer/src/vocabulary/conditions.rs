@@ -1,0 +1,31 @@
+//! What follows from conditions.
+
+use planforge_ir::{Column, Expr};
+
+use super::Word;
+use crate::conditions::{common_conjuncts, implied_on, rejects_nulls};
+
+pub(super) fn helpers() -> Vec<Word> {
+    vec![
+        word!(
+            "rejects-nulls CONDITION COLUMNS",
+            "Whether it cannot be true when all these columns are NULL.",
+            |_, condition: Expr, columns: Vec<Column>| -> bool {
+                Some(rejects_nulls(&condition, &columns.iter().collect()))
+            }
+        ),
+        word!(
+            "implied-on CONDITIONS COLUMNS",
+            "Safe conditions on these columns alone that follow from the given ones.",
+            |_, conditions: Vec<Expr>, columns: Vec<Column>| -> Vec<Expr> {
+                let columns = columns.iter().collect();
+                Some(conditions.iter().filter_map(|condition| implied_on(condition, &columns)).collect())
+            }
+        ),
+        word!(
+            "common-conjuncts TERMS",
+            "The safe conjuncts that all the terms have, and each term without them.",
+            |_, terms: Vec<Expr>| -> (Vec<Expr>, Vec<Expr>) { Some(common_conjuncts(&terms)) }
+        ),
+    ]
+}

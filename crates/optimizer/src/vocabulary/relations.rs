@@ -1,0 +1,59 @@
+//! What is proven of a relation, and what is estimated.
+
+use planforge_ir::{Column, ColumnSet, DataType, Expr, JoinKind, Operator, Plan, Value};
+use planforge_rule_language::Access;
+
+use super::Word;
+
+fn estimate(value: f64) -> Option<Expr> {
+    Some(Expr::literal(Value::Float(value), DataType::Float64))
+}
+
+pub(super) fn helpers() -> Vec<Word> {
+    vec![
+        word!("not-null-in SCALAR RELATION", "Whether it is NULL on none of the relation's rows.", |at,
+                                                                                                    expr: Expr,
+                                                                                                    plan: Plan|
+         -> bool {
+            Some(!at.context.facts.is_nullable(&expr, &[plan]))
+        }),
+        word!(
+            "unique COLUMNS RELATION",
+            "Whether no two rows are alike in these columns, with NULL counted as a value.",
+            |at, columns: Vec<Column>, plan: Plan| -> bool {
+                Some(at.context.facts.is_unique(&plan, &columns.iter().collect()))
+            }
+        ),
+        word!("at-most-one-row RELATION", "Whether it cannot have two rows.", |at, plan: Plan| -> bool {
+            Some(at.context.facts.is_unique(&plan, &ColumnSet::default()))
+        }),
+        word!("is-empty RELATION", "Whether it is an `empty`.", |_, plan: Plan| -> bool {
+            Some(matches!(plan.operator(), Operator::Values(values) if values.rows.is_empty()))
+        }),
+        word!("hinted RELATION", "Whether a hint asks to broadcast it.", |at, plan: Plan| -> bool {
+            Some(at.context.facts.is_hinted(&plan))
+        }),
+        word!(
+            "mirrored KIND",
+            "The kind of join that gives the same rows with the sides swapped. `mark` has none.",
+            |_, kind: JoinKind| -> JoinKind { kind.mirrored() }
+        ),
+        word!("rows RELATION", "An estimate of its rows.", |at, plan: Plan| -> Expr {
+            estimate(at.context.estimates.of(&plan).rows)
+        })
+        .only(Access::Worth),
+        word!("bytes RELATION", "An estimate of its size in memory.", |at, plan: Plan| -> Expr {
+            estimate(at.context.estimates.of(&plan).size().bytes)
+        })
+        .only(Access::Worth),
+        word!("groups KEYS RELATION", "An estimate of the number of distinct keys among its rows.", |at,
+                                                                                                     keys: Vec<
+            Expr,
+        >,
+                                                                                                     plan: Plan|
+         -> Expr {
+            estimate(at.context.estimates.of(&plan).groups(&keys))
+        })
+        .only(Access::Worth),
+    ]
+}
