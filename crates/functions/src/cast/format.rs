@@ -67,6 +67,10 @@ fn float<T: Copy + Into<f64> + fmt::LowerExp>(value: T, text: &mut std::string::
         return text.write_str("Infinity");
     }
     let (digits, exponent) = shortest_digits(value);
+    // Java writes at least two digits, and so takes the nearest two. That shows only in subnormals: 4.9E-324.
+    if digits < 10 && (exponent < -307 || (size_of::<T>() == size_of::<f32>() && exponent < -37)) {
+        return write!(text, "{:.1E}", wide.abs());
+    }
     let length = digits.checked_ilog10().unwrap_or(0) as i32 + 1;
     let leading = exponent + length - 1;
     let is_plain = (-3..7).contains(&leading);

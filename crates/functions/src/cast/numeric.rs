@@ -1,6 +1,7 @@
 //! Casts among numbers, and between numbers and the booleans, timestamps and intervals that Spark reads as numbers.
 
 use arrow::array::ArrayRef;
+use arrow::datatypes::i256;
 use planforge_ir::DataType::{self, *};
 use planforge_ir::{Error, EvalMode, IntervalUnit, Result};
 
@@ -28,6 +29,7 @@ pub(super) fn kernel(call: &Call) -> Result<ArrayRef> {
         (Timestamp, _) if to.is_integer() => {
             from_exact(call, call.values(0).map(|micros: i64| micros.div_euclid(MICROS_PER_SECOND).into()), 0)
         }
+        (Timestamp, Decimal(..)) => from_exact(call, call.values(0).map(i64::wide), 6),
         (Timestamp, _) => from_double(call, call.values(0).map(|micros: i64| micros as f64 / MICROS_PER_SECOND as f64)),
         (DayTimeInterval(_, IntervalUnit::Second), _) => from_exact(call, call.values(0).map(i64::wide), 6),
         (YearMonthInterval(_, last) | DayTimeInterval(_, last), _) => with_whole!(from, T => {
@@ -95,8 +97,8 @@ fn from_exact(call: &Call, digits: Values<i128>, scale: u32) -> Result<ArrayRef>
             None => digits.at(row).wrapping_mul(power_of_ten(6 - scale)),
         } as i64),
         YearMonthInterval(_, last) | DayTimeInterval(_, last) => to_whole(call, |row| {
-            let ticks = digits.at(row).checked_mul(unit(*last).into())?;
-            Some(decimal::divide_half_up(ticks, power_of_ten(scale)))
+            let ticks = i256::from_i128(digits.at(row)).wrapping_mul(unit(*last).into());
+            decimal::wide_quotient(ticks, i256::from_i128(power_of_ten(scale)), Shape::of(&Int64))
         }),
         _ if call.mode == EvalMode::Legacy && failure(from, to) == Failure::Wraps => wrapping(call, truncated),
         _ => to_whole(call, |row| Some(truncated(row))),
@@ -130,7 +132,7 @@ fn from_double(call: &Call, values: Values<f64>) -> Result<ArrayRef> {
 }
 
 /// Spark compares as doubles, so 2^63 passes and saturates.
-fn fits_long(value: f64) -> bool {
+pub(crate) fn fits_long(value: f64) -> bool {
     (i64::MIN as f64..=i64::MAX as f64).contains(&value)
 }
 

@@ -1,5 +1,6 @@
 //! Strings as numbers and booleans, accepting exactly the spellings that Spark does.
 
+use std::borrow::Cow;
 use std::fmt::LowerExp;
 use std::io::Write;
 use std::str::FromStr;
@@ -22,8 +23,8 @@ pub(super) fn kernel(call: &Call) -> Result<ArrayRef> {
         DataType::Timestamp => each(call, |text| parse_temporal::timestamp(text, true)),
         DataType::TimestampNtz => each(call, |text| parse_temporal::timestamp(text, false)),
         DataType::Decimal(..) => with_decimal!(to, R => {
-            let digits = |row| Numeral::parse(texts.at(row))?.digits(Shape::of(to)).map(R::wrap);
-            call.try_rows(digits).or_fail(|row| match Numeral::parse(texts.at(row)) {
+            let digits = |row| Numeral::parse(&with_ascii_digits(texts.at(row)))?.digits(Shape::of(to)).map(R::wrap);
+            call.try_rows(digits).or_fail(|row| match Numeral::parse(&with_ascii_digits(texts.at(row))) {
                 None => invalid_input(call, row),
                 Some(numeral) if numeral.whole_digits() > DataType::MAX_PRECISION.into() => {
                     Error::new("NUMERIC_OUT_OF_SUPPORTED_RANGE", format!("{} has over 38 digits.", call.show(0, row)))
@@ -113,6 +114,20 @@ fn hexadecimal(text: &str) -> Option<f64> {
     }
     let exponent = exponent.clamp(-2000, 2000) as i32;
     Some(bits? as f64 * 2_f64.powi(exponent / 2) * 2_f64.powi(exponent - exponent / 2))
+}
+
+/// The text with the digits of every script made ASCII ones, since Java's `BigDecimal` reads them all.
+fn with_ascii_digits(text: &str) -> Cow<'_, str> {
+    const ZEROS: [u32; 36] = [
+        0x660, 0x6f0, 0x7c0, 0x966, 0x9e6, 0xa66, 0xae6, 0xb66, 0xbe6, 0xc66, 0xce6, 0xd66, 0xde6, 0xe50, 0xed0, 0xf20,
+        0x1040, 0x1090, 0x17e0, 0x1810, 0x1946, 0x19d0, 0x1a80, 0x1a90, 0x1b50, 0x1bb0, 0x1c40, 0x1c50, 0xa620, 0xa8d0,
+        0xa900, 0xa9d0, 0xa9f0, 0xaa50, 0xabf0, 0xff10,
+    ];
+    let ascii = |character: char| {
+        let digit = |zero: &u32| char::from_digit(u32::from(character).checked_sub(*zero)?, 10);
+        ZEROS.iter().find_map(digit).unwrap_or(character)
+    };
+    if text.is_ascii() { text.into() } else { text.chars().map(ascii).collect() }
 }
 
 /// A number as Java's `BigDecimal` reads it.

@@ -76,14 +76,18 @@ fn attempt(name: &'static str, operator: Operator, doc: &'static str) -> Definit
     generic(name, 2..=2, doc, move |written, mode| {
         let resolved = resolve(operator, written.clone(), mode)?;
         let Op::Call(Function { name, .. }) = *resolved.op() else { return Ok(resolved) };
-        let args = resolved.args().iter().map(|arg| match arg.op() {
-            Op::Cast(EvalMode::Ansi) if !written.contains(arg) => {
-                coerce(arg.args()[0].clone(), arg.data_type(), EvalMode::Try)
-            }
-            _ => Ok(arg.clone()),
-        });
+        let args = resolved.args().iter().map(|arg| with_lenient_casts(arg, &written));
         Ok(call(name, args.collect::<Result<_>>()?, resolved.data_type().clone(), EvalMode::Try))
     })
+}
+
+fn with_lenient_casts(arg: &Expr, written: &[Expr]) -> Result<Expr> {
+    match arg.op() {
+        Op::Cast(EvalMode::Ansi) if !written.contains(arg) => {
+            coerce(with_lenient_casts(&arg.args()[0], written)?, arg.data_type(), EvalMode::Try)
+        }
+        _ => Ok(arg.clone()),
+    }
 }
 
 fn unary(name: &'static str, doc: &'static str) -> Definition {
@@ -110,6 +114,7 @@ fn resolve(operator: Operator, mut args: Vec<Expr>, mode: EvalMode) -> Result<Ex
     narrow_literals(&mut args);
     let common = common_type(args[0].data_type(), args[1].data_type(), mode).ok_or_else(|| mismatch(&args))?;
     let operand_type = match (operator, &common) {
+        (Divide, Decimal(..)) if *args[0].data_type() == Null => Float64,
         (_, Decimal(..)) => {
             let own_type = |arg: &Expr| Shape::holding(arg.data_type()).map_or(common.clone(), Shape::data_type);
             let args: Vec<Expr> =
@@ -150,7 +155,7 @@ fn bounds(expr: &Expr) -> (i128, i128) {
 fn failure(call: &Expr) -> Failure {
     let (operator, args) = (Operator::of(call), call.args());
     if temporal_arithmetic::applies(args) {
-        return Failure::Raises;
+        return temporal_arithmetic::failure(args);
     }
     let is_nonzero = |value: &Value| match *value {
         Value::Float(value) => value != 0.0,
@@ -200,7 +205,9 @@ fn wrapping<T: Native>(operator: Operator, call: &Call) -> Result<ArrayRef> {
         Remainder => call.try_zip(|a: T, b: T| (!b.is_zero()).then(|| a.mod_wrapping(b))),
         PositiveRemainder => call.try_zip(|a: T, b: T| {
             let remainder = (!b.is_zero()).then(|| a.mod_wrapping(b))?;
-            Some(if remainder.precedes(T::ZERO) { remainder.add_wrapping(b).mod_wrapping(b) } else { remainder })
+            // The JVM adds narrow integers as INTs, in which two negative ones do not wrap.
+            let stays = !remainder.precedes(T::ZERO) || (size_of::<T>() < size_of::<i32>() && b.precedes(T::ZERO));
+            Some(if stays { remainder } else { remainder.add_wrapping(b).mod_wrapping(b) })
         }),
     };
     quotients.or_fail(|row| division_by_zero(operator, call, row))

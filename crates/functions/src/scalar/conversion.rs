@@ -65,13 +65,20 @@ pub(super) fn definitions() -> Vec<Definition> {
             "The seconds since 1970 of a time, or of a string that is read by an optional pattern.",
             |args, mode| {
                 let time = args.first().ok_or_else(|| Error::not_implemented("`unix_timestamp` of the present"))?;
+                if !matches!(time.data_type(), String | Null) && !is_datetime(time.data_type()) {
+                    return Err(unexpected_type("unix_timestamp", time, "a string, a date or a timestamp"));
+                }
                 let micros =
                     resolve("unix_micros", vec![to_timestamp(vec![time.clone(), pattern_of(&args)], mode)?], mode)?;
                 resolve("div", vec![micros, Expr::literal(Value::Integer(MICROS_PER_SECOND), Int64)], mode)
             },
         )
         .aliases(&["to_unix_timestamp"]),
-        function("unix_date", [Date], Int32, "The days since 1970-01-01.").kernel(|call| call.map(|days: i32| days)),
+        generic("unix_date", 1..=1, "The days since 1970-01-01.", |args, mode| match args[0].data_type() {
+            Date | Null => typed_call("unix_date", args, &[Date], Int32, mode),
+            _ => Err(unexpected_type("unix_date", &args[0], Date)),
+        })
+        .kernel(|call| call.map(|days: i32| days)),
         function("date_from_unix_date", [Int32], Date, "The date so many days after 1970-01-01.")
             .kernel(|call| call.map(|days: i32| days)),
         count("unix_seconds", "The whole seconds since 1970.")
@@ -99,7 +106,7 @@ fn cast_to(name: &'static str, to: DataType) -> Definition {
 
 fn count(name: &'static str, doc: &'static str) -> Definition {
     generic(name, 1..=1, doc, move |args, mode| match args[0].data_type() {
-        Timestamp | Null => typed_call(name, args, &[Timestamp], Int64, mode),
+        Timestamp | TimestampNtz | Null => typed_call(name, args, &[Timestamp], Int64, mode),
         _ => Err(unexpected_type(name, &args[0], Timestamp)),
     })
 }
@@ -115,7 +122,8 @@ fn instant(name: &'static str, doc: &'static str) -> Definition {
 }
 
 fn scale(call: &Call, unit: i64) -> Result<ArrayRef> {
-    call.try_map(|count: i64| count.checked_mul(unit)).or_fail(|row| call.overflow(row))
+    call.try_map(|count: i64| count.checked_mul(unit))
+        .or_fail(|row| Error::new("DATETIME_OVERFLOW", call.overflow(row).message()))
 }
 
 fn to_date(args: Vec<Expr>, mode: EvalMode) -> Result<Expr> {

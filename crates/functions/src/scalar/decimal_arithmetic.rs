@@ -3,7 +3,7 @@
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::i256;
-use planforge_ir::{DataType, EvalMode, Expr, Result};
+use planforge_ir::{DataType, Expr, Result};
 
 use super::arithmetic::Operator::{self, *};
 use super::arithmetic::division_by_zero;
@@ -35,7 +35,7 @@ pub(super) fn overflow(operator: Operator, call: &Expr) -> Failure {
     let ((a, b), result) = (shapes(call.args()), Shape::of(call.data_type()));
     let needed = unbounded(operator, (a, b)).whole();
     Failure::Nulls.unless(match operator {
-        IntegerDivide => needed <= 18,
+        IntegerDivide => needed <= DataType::MAX_PRECISION.into(),
         PositiveRemainder => b.whole() <= result.whole(),
         // Rounding a quotient that has lost digits can carry.
         Divide => needed + u32::from(result.scale + b.scale < a.scale) <= result.whole(),
@@ -114,10 +114,8 @@ fn checked(
         let exact = match operator {
             Add => a.checked_add(b)?,
             Subtract => a.checked_sub(b)?,
-            IntegerDivide => {
-                let quotient = Shape::new(DataType::MAX_PRECISION.into(), 0).check(a.checked_div(b)?.to_i128()?)?;
-                return (call.mode == EvalMode::Legacy || i64::try_from(quotient).is_ok()).then_some(quotient);
-            }
+            // Spark keeps the low 64 bits of the quotient, even in ANSI mode.
+            IntegerDivide => return Shape::new(DataType::MAX_PRECISION.into(), 0).check(a.checked_div(b)?.to_i128()?),
             PositiveRemainder if a.is_negative() => a.checked_rem(b)?.checked_add(b)?.checked_rem(b)?,
             _ => a.checked_rem(b)?,
         };
@@ -130,7 +128,6 @@ fn checked(
     with_decimal!(call.data_type(), R => {
         call.try_rows(|row| digits(a.at(row), b.at(row)).map(R::wrap)).or_fail(|row| match operator {
             _ if operator.divides() && b.at(row) == 0 => division_by_zero(operator, call, row),
-            IntegerDivide => call.overflow(row),
             _ => decimal::out_of_range(call.show_call(row), call.data_type()),
         })
     })

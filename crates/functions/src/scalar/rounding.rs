@@ -4,7 +4,7 @@ use arrow::array::ArrayRef;
 use planforge_ir::DataType::{self, Decimal, Float32, Float64, Int32, Int64, Null, String as Text};
 use planforge_ir::{Error, EvalMode, Expr, Result};
 
-use crate::cast::{shortest_digits, to_double};
+use crate::cast::{fits_long, shortest_digits, to_double};
 use crate::coercion::{coerce, constant, implicit, literal_integer, number};
 use crate::decimal::{self, Shape, power_of_ten};
 use crate::definition::{Definition, Failure, generic};
@@ -43,7 +43,8 @@ fn define(name: &'static str, rounding: Rounding, doc: &'static str) -> Definiti
 fn resolve(name: &'static str, rounding: Rounding, mut args: Vec<Expr>, mode: EvalMode) -> Result<Expr> {
     let is_directed = matches!(rounding, Ceiling | Floor);
     if let Some(places) = args.get_mut(1) {
-        if is_directed && (*places.data_type() != Int32 || constant(name, places)?.is_null()) {
+        if is_directed && (*places.data_type() != Int32 || !constant(name, places).is_ok_and(|value| !value.is_null()))
+        {
             return Err(Error::new("NON_FOLDABLE_ARGUMENT", format!("`{name}` needs a constant INT, not {places}.")));
         }
         *places = Expr::literal(constant(name, &implicit(name, places.clone(), &Int32, mode)?)?, Int32);
@@ -79,6 +80,7 @@ fn failure(call: &Expr) -> Failure {
         Decimal(..) => {
             Failure::Raises.unless(places >= 0 || Shape::of(from).whole().max(places.unsigned_abs()) < MAX_DIGITS)
         }
+        Float64 if *call.data_type() == Int64 => Failure::Wraps,
         _ => Failure::Wraps.unless(places >= 0 || from.is_float()),
     }
 }
@@ -135,8 +137,12 @@ fn kernel(call: &Call, rounding: Rounding) -> Result<ArrayRef> {
     let (from, to, places) = (call.arg_type(0), call.data_type(), places(call.expr.args()));
     let shape = Shape::of(to);
     match from {
-        Float64 if rounding == Ceiling => call.map(|x: f64| x.ceil() as i64),
-        Float64 if rounding == Floor => call.map(|x: f64| x.floor() as i64),
+        Float64 if *to == Int64 => call
+            .try_map(|x: f64| {
+                let whole = if rounding == Ceiling { x.ceil() } else { x.floor() };
+                (call.mode == EvalMode::Legacy || x.is_nan() || fits_long(whole)).then_some(whole as i64)
+            })
+            .or_fail(|row| call.overflow(row)),
         Float64 => call.map(|x: f64| rounding.float(x, places)),
         Float32 => call.map(|x: f32| rounding.float(x.into(), places) as f32),
         Decimal(_, scale) => with_decimal!(from, T => with_decimal!(to, R => {

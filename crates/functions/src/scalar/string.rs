@@ -49,8 +49,11 @@ pub(super) fn definitions() -> Vec<Definition> {
             .arity(1..=MANY)
             .nulls(Nulls::Custom(|nullable| nullable[0]))
             .kernel(concat_with_separator),
-        function("reverse", [Text], Text, "The characters from last to first.")
-            .kernel(|call| rewrite(call, |_, text, out| out.extend(text.chars().rev()))),
+        generic("reverse", 1..=1, "The characters, or a binary's bytes, from last to first.", |args, mode| {
+            let data_type = text_or_binary(&args);
+            typed_call("reverse", args, std::slice::from_ref(&data_type), data_type.clone(), mode)
+        })
+        .kernel(reverse),
         function("repeat", [Text, Int32], Text, "The string so many times.").fails(Failure::Raises).kernel(repeat),
         function("space", [Int32], Text, "So many spaces.").kernel(|call| {
             let counts = call.values::<i32>(0);
@@ -165,6 +168,14 @@ fn concat_with_separator(call: &Call) -> Result<ArrayRef> {
         }
         Ok(true)
     })
+}
+
+fn reverse(call: &Call) -> Result<ArrayRef> {
+    if *call.data_type() == Binary {
+        let bytes = call.args[0].bytes();
+        return call.binaries(|row, out| out.extend(bytes.at(row).iter().rev()));
+    }
+    rewrite(call, |_, text, out| out.extend(text.chars().rev()))
 }
 
 fn too_long(call: &Call, row: usize) -> Error {

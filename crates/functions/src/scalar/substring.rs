@@ -56,12 +56,16 @@ pub(super) fn definitions() -> Vec<Definition> {
         )
         .fails_by(|call| Failure::Raises.unless(literal_integer(&call.args()[2]).is_some_and(|place| place != 0)))
         .kernel(split_part),
-        function("instr", [Text, Text], Int32, "Where the second string first occurs in the first, or 0.").kernel(
-            |call| {
-                let (texts, parts) = (call.texts(0), call.texts(1));
-                call.numbers(|row| locate(parts.at(row), texts.at(row), 1))
-            },
-        ),
+        generic("instr", 2..=4, "Where the second string first occurs in the first, or 0.", |args, mode| {
+            match args.len() {
+                2 => typed_call("instr", args, &[Text], Int32, mode),
+                _ => Err(Error::not_implemented("`instr` from a position").with_help("`locate` takes one")),
+            }
+        })
+        .kernel(|call| {
+            let (texts, parts) = (call.texts(0), call.texts(1));
+            call.numbers(|row| locate(parts.at(row), texts.at(row), 1))
+        }),
         function(
             "locate",
             [Text, Text, Int32],

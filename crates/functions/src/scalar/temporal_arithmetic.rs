@@ -1,5 +1,5 @@
 //! Arithmetic on dates, timestamps and intervals. Once resolved, a date or timestamp is the left operand, and so is an
-//! interval that is scaled. Overflow is an error with or without ANSI mode.
+//! interval that is scaled. Overflow is an error with or without ANSI mode, except that a date moved by days wraps.
 
 use arrow::array::ArrayRef;
 use planforge_ir::DataType::{self, *};
@@ -11,6 +11,7 @@ use crate::calendar::{self, MICROS_PER_DAY};
 use crate::coercion::{coerce, coerce_all, is_datetime, is_interval, number, operand_mismatch, unexpected_type};
 use crate::common_type;
 use crate::decimal::{self, Shape};
+use crate::definition::Failure;
 use crate::kernel::{Call, Values, Whole, with_whole};
 use crate::registry::{self, call};
 
@@ -48,7 +49,10 @@ pub(super) fn resolve(operator: Operator, mut args: Vec<Expr>, mode: EvalMode) -
         }
         (Add | Subtract, Date, DayTimeInterval(..)) => typed(&Timestamp, &right, &Timestamp),
         (Add | Subtract, String, DayTimeInterval(..)) => coerce(typed(&Timestamp, &right, &Timestamp)?, &String, mode),
-        (Add, Date, Int8 | Int16 | Int32 | Null | String) => registry::resolve("date_add", args, mode),
+        (Add, Date | Timestamp, Null) => typed(&Timestamp, &DayTimeInterval(Day, Second), &Timestamp),
+        (Add, TimestampNtz, Null) => typed(&left, &DayTimeInterval(Day, Second), &left),
+        (Add, Date, Int8 | Int16 | Int32) => registry::resolve("date_add", args, mode),
+        (Add, Date, String) => Err(unexpected_type(name, &args[1], Int32)),
         (Subtract, Date, Int8 | Int16 | Int32) => registry::resolve("date_sub", args, mode),
         (Add | Subtract, Date, other) if other.is_numeric() => Err(unexpected_type(name, &args[1], Int32)),
         (
@@ -70,6 +74,10 @@ pub(super) fn resolve(operator: Operator, mut args: Vec<Expr>, mode: EvalMode) -
     }
 }
 
+pub(super) fn failure(args: &[Expr]) -> Failure {
+    Failure::Raises.unless(matches!((args[0].data_type(), args[1].data_type()), (Date, DayTimeInterval(..))))
+}
+
 pub(super) fn kernel(operator: Operator, call: &Call) -> Result<ArrayRef> {
     let sign = if operator == Subtract { -1 } else { 1 };
     let overflow = |row| call.overflow(row);
@@ -80,9 +88,7 @@ pub(super) fn kernel(operator: Operator, call: &Call) -> Result<ArrayRef> {
         (Date, YearMonthInterval(..)) => {
             call.try_zip(|days, months: i32| calendar::add_months(days, sign * i64::from(months))).or_fail(overflow)
         }
-        (Date, _) => call
-            .try_zip(|days: i32, micros: i64| days.checked_add((sign * (micros / MICROS_PER_DAY)) as i32))
-            .or_fail(overflow),
+        (Date, _) => call.zip(|days: i32, micros: i64| days.wrapping_add((sign * (micros / MICROS_PER_DAY)) as i32)),
         (Timestamp | TimestampNtz, YearMonthInterval(..)) => call
             .try_zip(|micros, months: i32| {
                 let days = calendar::add_months(calendar::date_of(micros), sign * i64::from(months))?;

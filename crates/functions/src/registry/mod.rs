@@ -1,5 +1,8 @@
 //! Finds scalar functions by name and types calls of them. Resolving a resolved call again changes nothing.
 
+#[cfg(test)]
+mod tests;
+
 use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
