@@ -71,7 +71,7 @@ impl Session {
             return planforge_optimizer::optimize(query, &self.rules.set, &settings);
         }
         let query = planforge_optimizer::lower(query, &settings)?;
-        Ok(Optimized { query, rules_applied: Vec::new(), warnings: Vec::new() })
+        Ok(Optimized { query, rules_applied: Vec::new(), rules_fired: Vec::new(), warnings: Vec::new() })
     }
 
     /// Plans a query without running it.
