@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use planforge_ir::{
     ColumnAllocator, ColumnId, Error, EvalMode, Limit, Operator, Output, Plan, Query, Result, SortKey, TableRef,
@@ -81,6 +82,8 @@ pub(crate) struct Binder<'a> {
     pub opened: BTreeMap<(String, PathBuf, bool), TableRef>,
     /// The names that hints above this point ask to broadcast.
     pub hinted: Vec<String>,
+    /// The one moment that all of the statement's clock functions give.
+    pub started: SystemTime,
     broadcast: Vec<ColumnId>,
     relations: usize,
 }
@@ -98,6 +101,7 @@ impl<'a> Binder<'a> {
             named_temporaries: BTreeSet::new(),
             opened: BTreeMap::new(),
             hinted: Vec::new(),
+            started: SystemTime::now(),
             broadcast: Vec::new(),
             relations: 0,
         }

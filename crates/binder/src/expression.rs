@@ -1,5 +1,7 @@
 //! Binds scalar expressions in the current frame. Every type and cast is the function registry's decision.
 
+use std::time::UNIX_EPOCH;
+
 use planforge_functions::{self as functions, Safety};
 use planforge_ir::{DataType, Error, EvalMode, Expr, Result, SubqueryKind, Value, with_stack};
 
@@ -10,6 +12,18 @@ use crate::unresolved::{Call, Expression, ExpressionKind, Name};
 /// The functions that may be written without parentheses.
 const BARE_FUNCTIONS: [&str; 6] =
     ["current_date", "current_time", "current_timestamp", "current_user", "session_user", "user"];
+
+/// The functions that give the start of the statement, and in which type.
+const CLOCK_FUNCTIONS: [(&str, DataType); 5] = [
+    ("curdate", DataType::Date),
+    ("current_date", DataType::Date),
+    ("current_timestamp", DataType::Timestamp),
+    ("localtimestamp", DataType::TimestampNtz),
+    ("now", DataType::Timestamp),
+];
+
+/// What Spark takes for a date or a timestamp besides digits.
+const SPECIAL_TIMES: [&str; 5] = ["epoch", "now", "today", "tomorrow", "yesterday"];
 
 /// The function for each field of EXTRACT, and the field's spellings.
 const DATE_FIELDS: [(&str, &[&str]); 10] = [
@@ -88,7 +102,17 @@ impl Binder<'_> {
     }
 
     pub fn apply(&self, function: &str, args: Vec<Expr>) -> Result<Expr> {
-        functions::resolve(function, args, self.context.mode)
+        match CLOCK_FUNCTIONS.iter().find(|(name, _)| args.is_empty() && *name == function) {
+            Some((_, data_type)) => self.clock(data_type),
+            None => functions::resolve(function, args, self.context.mode),
+        }
+    }
+
+    fn clock(&self, data_type: &DataType) -> Result<Expr> {
+        let micros = self.started.duration_since(UNIX_EPOCH).unwrap_or_default().as_micros() as i64;
+        let now =
+            functions::cast(Expr::literal(Value::Integer(micros), DataType::Timestamp), data_type, EvalMode::Ansi)?;
+        Ok(Expr::literal(functions::fold(&now)?, data_type.clone()))
     }
 
     fn column(&mut self, name: &[Name]) -> Result<Expr> {
@@ -176,6 +200,9 @@ pub(crate) fn typed_literal(data_type: &DataType, text: &str) -> Result<Expr> {
     match functions::fold(&functions::cast(written, data_type, EvalMode::Ansi)?) {
         Ok(value) => Ok(Expr::literal(value, data_type.clone())),
         Err(error) if error.class() == "NOT_IMPLEMENTED" => Err(error),
+        Err(_) if SPECIAL_TIMES.contains(&text.trim().to_lowercase().as_str()) => {
+            Err(Error::not_implemented(format_args!("The special value '{text}'")))
+        }
         Err(_) => {
             let message = format!("The value of the typed literal \"{data_type}\" is invalid: '{text}'.");
             Err(Error::new("INVALID_TYPED_LITERAL", message))

@@ -73,9 +73,9 @@ impl Binder<'_> {
     }
 }
 
-/// Finds a key on one side, and adds its place to `keys`.
+/// Finds a key on one side, and adds its place to `keys`. As in Spark, the first column of that name is the key.
 fn using_column<'a>(scope: &'a Scope, name: &Name, side: &str, keys: &mut HashSet<usize>) -> Result<&'a Attribute> {
-    let place = scope.place_of(std::slice::from_ref(name))?.ok_or_else(|| {
+    let place = scope.places_of(std::slice::from_ref(name)).next().ok_or_else(|| {
         let message = format!("USING column `{}` cannot be resolved on the {side} side of the join.", name.text);
         Error::new("UNRESOLVED_USING_COLUMN_FOR_JOIN", message)
             .at(name.span)

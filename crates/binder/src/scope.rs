@@ -68,22 +68,22 @@ impl Scope {
         self.visible().map(|attribute| attribute.column.clone()).collect()
     }
 
-    /// The place of the attribute with this name, if there is one.
-    pub fn place_of(&self, name: &[Name]) -> Result<Option<usize>> {
-        let Some((last, qualifier)) = name.split_last() else { return Ok(None) };
-        let places = self.places.get(&last.key()).map_or(&[][..], Vec::as_slice);
-        let matches = || places.iter().copied().filter(|place| self.attributes[*place].answers_to(qualifier));
-        let Some(first) = matches().next() else { return Ok(None) };
-        if matches().all(|place| self.attributes[place].column == self.attributes[first].column) {
-            return Ok(Some(first));
-        }
-        let candidates: Vec<String> = matches().map(|place| self.attributes[place].full_name()).collect();
-        let message = format!("Reference {} is ambiguous, could be: {}.", Name::quoted(name), candidates.join(", "));
-        Err(Error::new("AMBIGUOUS_REFERENCE", message).at(Name::span_of(name)))
+    /// The places of the attributes with this name.
+    pub fn places_of(&self, name: &[Name]) -> impl Iterator<Item = usize> {
+        let places = name.last().and_then(|last| self.places.get(&last.key())).into_iter().flatten().copied();
+        places.filter(|place| self.attributes[*place].answers_to(&name[..name.len() - 1]))
     }
 
+    /// The attribute with this name, if there is one.
     pub fn find(&self, name: &[Name]) -> Result<Option<&Attribute>> {
-        Ok(self.place_of(name)?.map(|place| &self.attributes[place]))
+        let matches = || self.places_of(name).map(|place| &self.attributes[place]);
+        let Some(first) = matches().next() else { return Ok(None) };
+        if matches().all(|other| other.column == first.column) {
+            return Ok(Some(first));
+        }
+        let candidates: Vec<String> = matches().map(Attribute::full_name).collect();
+        let message = format!("Reference {} is ambiguous, could be: {}.", Name::quoted(name), candidates.join(", "));
+        Err(Error::new("AMBIGUOUS_REFERENCE", message).at(Name::span_of(name)))
     }
 
     /// What `*` or `qualifier.*` stands for. Spark lists a hidden key first.

@@ -19,18 +19,24 @@ impl Binder<'_> {
             return Err(Error::not_implemented(format_args!("{word} ALL")));
         }
         let inputs = if join.is_none() { union_branches(inputs, all) } else { inputs.iter().collect() };
-        let mut bound: Vec<Bound> = Vec::with_capacity(inputs.len());
-        let mut types: Vec<DataType> = Vec::new();
+        // Spark widens a chain one input at a time, so in `1, '2.5', 0.5` the string is cast to BIGINT first.
+        let mut steps: Vec<Vec<DataType>> = Vec::new();
+        let mut bound: Vec<(Bound, usize)> = Vec::with_capacity(inputs.len());
         for input in inputs {
             let next = self.relation(input)?;
             let own = next.scope.visible().map(|attribute| attribute.column.data_type.clone()).collect();
-            types =
-                if bound.is_empty() { own } else { self.widen(word, types, own).map_err(|e| e.at(input.span()))? };
-            bound.push(next);
+            let types = match steps.last() {
+                Some(earlier) => self.widen(word, earlier, own).map_err(|error| error.at(input.span()))?,
+                None => own,
+            };
+            if steps.last() != Some(&types) {
+                steps.push(types);
+            }
+            bound.push((next, steps.len() - 1));
         }
-        let first = bound.first().ok_or_else(|| Error::internal(format!("{word} has no input.")))?;
-        let names: Vec<_> = first.scope.visible().map(|attribute| attribute.name.clone()).collect();
-        let conformed = bound.into_iter().map(|input| self.conform(input, &types));
+        let (first, _) = bound.first().ok_or_else(|| Error::internal(format!("{word} has no input.")))?;
+        let names: Vec<Attribute> = first.scope.visible().cloned().collect();
+        let conformed = bound.into_iter().map(|(input, step)| self.conform(input, &steps[step..]));
         let (mut plans, mut branches): (Vec<Plan>, Vec<Vec<Column>>) = conformed.collect::<Result<_>>()?;
         let (plan, columns) = if let Some(kind) = join {
             let (first, columns) = (plans.remove(0), branches.remove(0));
@@ -41,16 +47,22 @@ impl Binder<'_> {
             };
             (plans.into_iter().zip(&branches).fold(first, sift), columns)
         } else {
-            let fresh = names.iter().zip(types).map(|(name, data_type)| self.allocator.fresh(name.clone(), data_type));
+            let fresh = names
+                .iter()
+                .zip(&branches[0])
+                .map(|(named, first)| self.allocator.fresh(named.name.clone(), first.data_type.clone()));
             let columns: Vec<Column> = fresh.collect();
             (Plan::new(Operator::Union(Union { columns: columns.clone(), branches }), plans), columns)
         };
-        let scope =
-            names.into_iter().zip(&columns).map(|(name, column)| Attribute::named(name, column.clone())).collect();
+        let scope = names
+            .into_iter()
+            .zip(&columns)
+            .map(|(named, column)| Attribute { column: column.clone(), ..named })
+            .collect();
         Ok(Bound { plan: if all { plan } else { distinct(plan, columns) }, scope, order: Vec::new() })
     }
 
-    fn widen(&self, word: &str, earlier: Vec<DataType>, next: Vec<DataType>) -> Result<Vec<DataType>> {
+    fn widen(&self, word: &str, earlier: &[DataType], next: Vec<DataType>) -> Result<Vec<DataType>> {
         if earlier.len() != next.len() {
             let message =
                 format!("The first input of {word} has {} columns, but this has {}.", earlier.len(), next.len());
@@ -65,31 +77,31 @@ impl Binder<'_> {
         (1..).zip(earlier.iter().zip(&next)).map(common).collect()
     }
 
-    /// A relation's plan, and its columns cast to these types.
-    pub fn conform(&mut self, bound: Bound, types: &[DataType]) -> Result<(Plan, Vec<Column>)> {
+    /// A relation's plan, and its columns cast to each of these lists of types in turn.
+    pub fn conform(&mut self, bound: Bound, steps: &[Vec<DataType>]) -> Result<(Plan, Vec<Column>)> {
         let mut columns = bound.scope.columns();
         let mut casts = Vec::new();
-        for (column, to) in columns.iter_mut().zip(types).filter(|(column, to)| column.data_type != **to) {
-            let expr = functions::cast(Expr::column(column), to, self.context.mode)?;
-            *column = self.allocator.fresh(column.name.clone(), to.clone());
-            casts.push(Projection { column: column.clone(), expr });
+        for (place, column) in columns.iter_mut().enumerate() {
+            let cast = |expr, types: &Vec<DataType>| functions::cast(expr, &types[place], self.context.mode);
+            let expr = steps.iter().try_fold(Expr::column(column), cast)?;
+            if expr.as_column().is_none() {
+                *column = self.allocator.fresh(column.name.clone(), expr.data_type().clone());
+                casts.push(Projection { column: column.clone(), expr });
+            }
         }
         Ok((bound.plan.extend(casts), columns))
     }
 }
 
-/// The inputs of a union, with those of the unions directly under it. A union that removes repeats does so for all
-/// below it too.
-fn union_branches(inputs: &[Relation], keeps_repeats: bool) -> Vec<&Relation> {
-    let mut pending: Vec<&Relation> = inputs.iter().rev().collect();
+/// The inputs of a chain of unions. A union that removes repeats does so for all before it too.
+fn union_branches(mut inputs: &[Relation], keeps_repeats: bool) -> Vec<&Relation> {
     let mut branches = Vec::new();
-    while let Some(input) = pending.pop() {
-        match input.kind() {
-            RelationKind::SetOperation { operator: SetOperator::Union, all, inputs } if *all || !keeps_repeats => {
-                pending.extend(inputs.iter().rev());
-            }
-            _ => branches.push(input),
-        }
+    while let [first, later @ ..] = inputs
+        && let RelationKind::SetOperation { operator: SetOperator::Union, all, inputs: earlier } = first.kind()
+        && (*all || !keeps_repeats)
+    {
+        branches.extend(later.iter().rev());
+        inputs = earlier;
     }
-    branches
+    inputs.iter().chain(branches.into_iter().rev()).collect()
 }

@@ -32,7 +32,7 @@ impl Binder<'_> {
                 let types = self.membership_types(&values, columns.iter().map(|column| &column.data_type).collect())?;
                 let cast = |(value, to)| functions::cast(value, to, self.context.mode);
                 let values = values.into_iter().zip(&types).map(cast).collect::<Result<_>>()?;
-                let (plan, columns) = self.conform(bound, &types)?;
+                let (plan, columns) = self.conform(bound, &[types])?;
                 (plan, columns, values, DataType::Boolean)
             }
         };

@@ -13,7 +13,7 @@ const INFIX: [&str; 19] =
     ["+", "-", "*", "/", "%", "div", "=", "<=>", "<", "<=", ">", ">=", "&", "|", "^", "<<", ">>", ">>>", "=="];
 
 /// The calls that Spark does not print as they are written: the name, and a text with `{}` for each argument.
-const TEMPLATES: [(&str, &str); 27] = [
+const TEMPLATES: [(&str, &str); 28] = [
     ("<>", "(NOT ({} = {}))"),
     ("not", "(NOT {})"),
     ("isnull", "({} IS NULL)"),
@@ -39,6 +39,7 @@ const TEMPLATES: [(&str, &str); 27] = [
     ("bround", "bround({}, 0)"),
     ("ceil", "CEIL({})"),
     ("floor", "FLOOR({})"),
+    ("exp", "EXP({})"),
     ("sqrt", "SQRT({})"),
     ("power", "POWER({}, {})"),
 ];

@@ -124,7 +124,7 @@ impl Binder<'_> {
         })?;
         let (names, types): (Vec<_>, Vec<_>) = view.columns.iter().cloned().unzip();
         let order = bound.order.clone();
-        let (plan, conformed) = self.conform(bound, &types)?;
+        let (plan, conformed) = self.conform(bound, &[types])?;
         let scope = names.into_iter().zip(conformed).map(|(name, column)| Attribute::named(name, column)).collect();
         Bound { plan, scope, order }.renamed(None, columns)
     }

@@ -133,6 +133,24 @@ impl Dialect for SparkGrammar {
         }))
     }
 
+    /// `IN ((SELECT …), 2)` is a list, and to Spark so is `IN ((SELECT …))`. sqlparser takes both for a subquery.
+    fn parse_infix(&self, parser: &mut Parser, operand: &Expr, _: u8) -> Option<Result<Expr, ParserError>> {
+        let is = |ahead, keyword| matches!(&parser.peek_nth_token_ref(ahead).token, Token::Word(word) if word.keyword == keyword);
+        let negated = is(0, Keyword::NOT);
+        let opener = usize::from(negated) + 1;
+        if !is(opener - 1, Keyword::IN)
+            || (opener..opener + 2).any(|ahead| parser.peek_nth_token_ref(ahead).token != Token::LParen)
+        {
+            return None;
+        }
+        let list = parser.maybe_parse(|parser| {
+            (0..=opener).for_each(|_| parser.advance_token());
+            let list = parser.parse_comma_separated(Parser::parse_expr)?;
+            parser.expect_token(&Token::RParen).map(|_| list)
+        });
+        Some(list.transpose()?.map(|list| Expr::InList { expr: Box::new(operand.clone()), list, negated }))
+    }
+
     fn parse_prefix(&self, parser: &mut Parser) -> Option<Result<Expr, ParserError>> {
         let [first, second] = parser.peek_tokens_ref();
         let (op, precedence) = match (&first.token, &second.token) {

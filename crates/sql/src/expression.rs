@@ -2,7 +2,7 @@
 
 use planforge_binder::unresolved::{Expression, ExpressionKind, Name};
 use planforge_ir::{DataType, Error, Result, Span, Value, with_stack};
-use sqlparser::ast::{self, BinaryOperator, CastKind, Expr, SetExpr, UnaryOperator};
+use sqlparser::ast::{self, BinaryOperator, CastKind, Expr, UnaryOperator};
 
 use crate::literal;
 use crate::source::Source;
@@ -29,11 +29,6 @@ fn operator(name: &str, operands: Vec<Expression>) -> Expression {
 
 fn negated_if(negated: bool, predicate: Expression) -> Expression {
     if negated { operator("not", vec![predicate]) } else { predicate }
-}
-
-fn is_parenthesized(query: &ast::Query) -> bool {
-    let has_clause = query.with.is_some() || query.order_by.is_some() || query.limit_clause.is_some();
-    !has_clause && matches!(*query.body, SetExpr::Query(_))
 }
 
 impl Source<'_> {
@@ -101,10 +96,6 @@ impl Source<'_> {
                 let operands = self.expressions([*expr].into_iter().chain(list))?;
                 let span = self.widen(span_of_all(&operands), 0, 1);
                 Ok(negated_if(negated, Expression::call("in", operands, span)))
-            }
-            // To Spark, `IN ((SELECT …))` is a list of one scalar subquery.
-            Expr::InSubquery { expr, subquery, negated } if is_parenthesized(&subquery) => {
-                self.predicate(Expr::InList { expr, list: vec![Expr::Subquery(subquery)], negated })
             }
             Expr::InSubquery { expr, subquery, negated } => {
                 let (value, query) = (self.expression(*expr)?, self.query(*subquery)?);

@@ -44,6 +44,7 @@ pub(crate) fn merge_words(lexemes: &[Lexeme], constants: &mut HashMap<usize, Exp
                 (_, Some(length)) => {
                     (plain_name(&rest[..length].iter().filter_map(Lexeme::word).collect::<Vec<_>>().join(" ")), length)
                 }
+                _ if starts_with(rest, ["timestamp", "without", "time", "zone"]) => (plain_name("timestamp_ntz"), 4),
                 // sqlparser's own way to read DIV copies the left operand, which is quadratic in a chain.
                 _ if first.keyword() == DIV && previous.is_some_and(ends_operand) => {
                     (Token::CustomBinaryOperator("div".to_owned()), 1)
@@ -58,6 +59,10 @@ pub(crate) fn merge_words(lexemes: &[Lexeme], constants: &mut HashMap<usize, Exp
     Ok(merged)
 }
 
+fn starts_with<const N: usize>(lexemes: &[Lexeme], words: [&str; N]) -> bool {
+    lexemes.len() >= N && lexemes.iter().zip(words).all(|(lexeme, word)| lexeme.is(word))
+}
+
 fn plain_name(text: &str) -> Token {
     Token::Word(Word { value: text.to_owned(), quote_style: None, keyword: NoKeyword })
 }
@@ -65,9 +70,20 @@ fn plain_name(text: &str) -> Token {
 fn is_keyword(keyword: Keyword, following: &[Lexeme]) -> bool {
     match following.first().map(|next| &next.token) {
         Some(Token::LParen) if keyword == FILTER => following.get(1).is_some_and(|next| next.keyword() == WHERE),
+        Some(Token::LParen) if keyword == OVERLAY => has_placing(following),
         Some(Token::LParen) if SPECIAL_CALLS.contains(&keyword) => true,
         _ => KEYWORDS.contains(&keyword),
     }
+}
+
+/// Whether these arguments are `(text PLACING …)`, and not a plain list.
+fn has_placing(arguments: &[Lexeme]) -> bool {
+    let mut depth = 0;
+    let ends_first = |lexeme: &&Lexeme| {
+        depth += i32::from(lexeme.token == Token::LParen) - i32::from(lexeme.token == Token::RParen);
+        depth == 0 || depth == 1 && lexeme.keyword() == PLACING
+    };
+    arguments.iter().find(ends_first).is_some_and(|lexeme| lexeme.keyword() == PLACING)
 }
 
 /// The constant that this word begins, and how many of the following tokens it takes.

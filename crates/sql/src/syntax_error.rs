@@ -55,7 +55,9 @@ impl Source<'_> {
             let Failure { offset, expected } = self.innermost(Failure::of(error, stopped.start));
             let error = self.syntax_error(self.lexemes[self.place_at(offset)].span);
             match expected {
-                Some(expected) if error.class() != "NOT_IMPLEMENTED" => error.with_help(format!("expected {expected}")),
+                Some(expected) if error.class() == "PARSE_SYNTAX_ERROR" => {
+                    error.with_help(format!("expected {expected}"))
+                }
                 _ => error,
             }
         })
@@ -63,7 +65,7 @@ impl Source<'_> {
 
     /// The error for text that cannot stand at this place.
     pub fn syntax_error(&self, span: Span) -> Error {
-        self.missing_syntax(span).unwrap_or_else(|| {
+        self.missing_syntax(span).or_else(|| self.trailing_comma(span)).unwrap_or_else(|| {
             let near = match &self.text[span.start..span.end] {
                 "" => "end of input".to_owned(),
                 text => format!("'{}'", text.lines().next().unwrap_or(text)),
@@ -88,6 +90,15 @@ impl Source<'_> {
                 is_found.then(|| Error::not_implemented(feature).at(span))
             })
         })
+    }
+
+    /// The parser takes the FROM of `SELECT a, FROM t` for a name, and fails a little later.
+    fn trailing_comma(&self, failure: Span) -> Option<Error> {
+        const LOOK_BACK: usize = 3;
+        let place = self.place_at(failure.start);
+        let mut pairs = self.lexemes[place.saturating_sub(LOOK_BACK)..=place].windows(2);
+        let comma = pairs.find(|pair| pair[0].token == Token::Comma && pair[1].keyword() == Keyword::FROM)?;
+        Some(Error::new("TRAILING_COMMA_IN_SELECT", "The select list ends with a comma.").at(comma[0].span))
     }
 
     /// When a subquery in FROM or IN fails, the parser tries its text as something else, and reports how that failed.

@@ -1,5 +1,7 @@
 //! Constants, precedence, and the names of a result's columns.
 
+use std::time::UNIX_EPOCH;
+
 use planforge_binder::bind_expression;
 use planforge_ir::{ColumnAllocator, DataType, EvalMode, Expr, Value};
 use planforge_sql::parse_expression;
@@ -66,4 +68,12 @@ fn operators_group_as_in_spark() {
     ] {
         assert_eq!(expression(written), expression(explicit), "{written}");
     }
+}
+
+#[test]
+fn the_clock_is_read_once_for_a_statement() {
+    let micros = || UNIX_EPOCH.elapsed().unwrap().as_micros() as i64;
+    let (before, both, after) = (micros(), expression("current_timestamp = now()"), micros());
+    assert_eq!(both.args()[0], both.args()[1]);
+    assert!(matches!(both.args()[0].as_literal(), Some(Value::Integer(now)) if (before..=after).contains(now)));
 }
