@@ -16,6 +16,8 @@ pub struct Explanation {
     pub lowered: Option<String>,
     /// The names of the rules that shaped the plan.
     pub rules_applied: Vec<String>,
+    /// Those, and the rules whose alternatives lost on cost.
+    pub rules_fired: Vec<String>,
     /// What the optimizer has to say, such as that a budget was spent.
     pub warnings: Vec<String>,
     /// The wall time from SQL text to physical plan, with parsing, binding and loading rules, without `metadata_time`.

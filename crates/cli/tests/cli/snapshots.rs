@@ -42,7 +42,7 @@ fn rules() {
         for rule in &file.rules {
             for (examples, fires) in [(&rule.fires, true), (&rule.skips, false)] {
                 for example in examples {
-                    if explain(engines.native(), &example.sql).rules_applied.contains(&rule.name) != fires {
+                    if explain(engines.native(), &example.sql).rules_fired.contains(&rule.name) != fires {
                         let verb = if fires { "did not fire" } else { "fired" };
                         faults.push(format!("{} {verb} on: {}", rule.name, example.sql));
                     }

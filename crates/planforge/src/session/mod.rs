@@ -94,7 +94,7 @@ impl Session {
         let start = Instant::now();
         let (logical, tables) =
             planforge_binder::bind_with_tables(relation, &self.namespace.catalog, self.settings.mode)?;
-        let Optimized { query: physical, rules_applied, warnings, .. } = self.optimize(&logical)?;
+        let Optimized { query: physical, rules_applied, rules_fired, warnings } = self.optimize(&logical)?;
         let elapsed = statement.parse_time + self.rules.load_time + start.elapsed();
         let metadata_time: Duration = tables.iter().map(|table| table.metadata_time()).sum();
         let before = planforge_optimizer::estimate(&logical.plan)?;
@@ -104,6 +104,7 @@ impl Session {
             after: Tree::new(&physical.plan, &names),
             lowered: None,
             rules_applied,
+            rules_fired,
             warnings,
             planning_time: elapsed.saturating_sub(metadata_time),
             metadata_time,
