@@ -187,16 +187,18 @@ impl Sum {
             });
             let overflowed = Some(NullBuffer::new(fits)).filter(|nulls| nulls.null_count() > 0);
             if overflowed.is_some() && mode == EvalMode::Ansi {
-                return Err(self.overflow());
+                let widest = Shape::new(DataType::MAX_PRECISION.into(), 0);
+                let totals_fit = wraps.is_empty() && totals.iter().all(|total| widest.check(*total).is_some());
+                return Err(self.overflow(totals_fit));
             }
             Ok(primitive::<R>(values, NullBuffer::union(nulls.as_ref(), overflowed.as_ref()), data_type))
         }, _ => Ok(doubles(totals.iter().map(|&total| total as f64).collect(), counts, nulls)))
     }
 
-    fn overflow(&self) -> Error {
+    fn overflow(&self, totals_fit: bool) -> Error {
         let data_type = &self.call.data_type;
         match data_type {
-            Decimal(..) if self.count.is_some() => decimal::out_of_range("An average", data_type),
+            Decimal(..) if self.count.is_some() && totals_fit => decimal::out_of_range("An average", data_type),
             YearMonthInterval(..) | DayTimeInterval(..) => {
                 Error::new("INTERVAL_ARITHMETIC_OVERFLOW.WITH_SUGGESTION", format!("A sum overflows {data_type}."))
             }

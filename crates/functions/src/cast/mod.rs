@@ -11,7 +11,7 @@ use arrow::array::{ArrayRef, new_null_array};
 use planforge_ir::DataType::{self, *};
 use planforge_ir::{Error, EvalMode, Expr, IntervalUnit, Op, Result};
 
-pub(crate) use self::numeric::{fits_long, to_double};
+pub(crate) use self::numeric::to_double;
 pub(crate) use self::parse::{float_digits, shortest_digits};
 use crate::calendar::{self, MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_MINUTE, MICROS_PER_SECOND};
 use crate::coercion::{is_datetime, is_interval};

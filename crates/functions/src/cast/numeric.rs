@@ -132,7 +132,7 @@ fn from_double(call: &Call, values: Values<f64>) -> Result<ArrayRef> {
 }
 
 /// Spark compares as doubles, so 2^63 passes and saturates.
-pub(crate) fn fits_long(value: f64) -> bool {
+fn fits_long(value: f64) -> bool {
     (i64::MIN as f64..=i64::MAX as f64).contains(&value)
 }
 

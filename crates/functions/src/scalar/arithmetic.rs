@@ -155,7 +155,7 @@ fn bounds(expr: &Expr) -> (i128, i128) {
 fn failure(call: &Expr) -> Failure {
     let (operator, args) = (Operator::of(call), call.args());
     if temporal_arithmetic::applies(args) {
-        return temporal_arithmetic::failure(args);
+        return temporal_arithmetic::failure(operator, args);
     }
     let is_nonzero = |value: &Value| match *value {
         Value::Float(value) => value != 0.0,

@@ -1,14 +1,15 @@
 //! The fields of dates and timestamps, and calendar arithmetic on them, in UTC.
 
 use arrow::array::ArrayRef;
-use planforge_ir::DataType::{Boolean, Date, Float64, Int32, Int64, String as Text, Timestamp};
-use planforge_ir::{Error, Result};
+use planforge_ir::DataType::{Boolean, Date, Float64, Int8, Int16, Int32, Null, String as Text, Timestamp};
+use planforge_ir::{Error, EvalMode, Expr, Result};
 
 use crate::calendar::{
     self, CivilDate, DAY_NAMES, MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_MINUTE, MICROS_PER_SECOND, MONTH_NAMES,
     date_of, time_of, weekday,
 };
-use crate::coercion::{literal_text, unexpected_type};
+use crate::cast;
+use crate::coercion::{constant, literal_text, unexpected_type};
 use crate::definition::{Definition, Failure, Nulls, function, generic};
 use crate::kernel::Call;
 use crate::registry::typed_call;
@@ -109,13 +110,20 @@ fn field(name: &'static str, doc: &'static str) -> Definition {
     function(name, [Date], Int32, doc)
 }
 
-/// The days must be an INT or narrower, or a string that is one.
+/// The days must be an INT or narrower, or a string, which outside ANSI mode must be a constant.
 fn shift(name: &'static str, doc: &'static str) -> Definition {
-    generic(name, 2..=2, doc, move |args, mode| match args[1].data_type() {
-        wide if wide.is_numeric() && !(wide.is_integer() && *wide != Int64) => {
-            Err(unexpected_type(name, &args[1], Int32))
+    generic(name, 2..=2, doc, move |mut args, mode| {
+        match args[1].data_type() {
+            Int8 | Int16 | Int32 | Null => {}
+            Text if mode != EvalMode::Legacy => {}
+            Text if args[1].columns().is_empty() => {
+                let days = constant(name, &cast(args[1].clone(), &Int32, EvalMode::Ansi)?);
+                let days = days.map_err(|error| Error::new("SECOND_FUNCTION_ARGUMENT_NOT_INTEGER", error.message()))?;
+                args[1] = Expr::literal(days, Int32);
+            }
+            _ => return Err(unexpected_type(name, &args[1], Int32)),
         }
-        _ => typed_call(name, args, &[Date, Int32], Date, mode),
+        typed_call(name, args, &[Date, Int32], Date, mode)
     })
 }
 

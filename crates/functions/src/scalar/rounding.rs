@@ -4,7 +4,7 @@ use arrow::array::ArrayRef;
 use planforge_ir::DataType::{self, Decimal, Float32, Float64, Int32, Int64, Null, String as Text};
 use planforge_ir::{Error, EvalMode, Expr, Result};
 
-use crate::cast::{fits_long, shortest_digits, to_double};
+use crate::cast::{shortest_digits, to_double};
 use crate::coercion::{coerce, constant, implicit, literal_integer, number};
 use crate::decimal::{self, Shape, power_of_ten};
 use crate::definition::{Definition, Failure, generic};
@@ -140,7 +140,8 @@ fn kernel(call: &Call, rounding: Rounding) -> Result<ArrayRef> {
         Float64 if *to == Int64 => call
             .try_map(|x: f64| {
                 let whole = if rounding == Ceiling { x.ceil() } else { x.floor() };
-                (call.mode == EvalMode::Legacy || x.is_nan() || fits_long(whole)).then_some(whole as i64)
+                (call.mode == EvalMode::Legacy || x.is_nan() || (i64::MIN as f64..i64::MAX as f64).contains(&whole))
+                    .then_some(whole as i64)
             })
             .or_fail(|row| call.overflow(row)),
         Float64 => call.map(|x: f64| rounding.float(x, places)),

@@ -55,10 +55,12 @@ pub(super) fn definitions() -> Vec<Definition> {
         })
         .kernel(reverse),
         function("repeat", [Text, Int32], Text, "The string so many times.").fails(Failure::Raises).kernel(repeat),
-        function("space", [Int32], Text, "So many spaces.").kernel(|call| {
-            let counts = call.values::<i32>(0);
-            call.strings(|row, out| out.extend(std::iter::repeat_n(' ', counts.at(row).max(0) as usize)))
-        }),
+        function("space", [Int32], Text, "So many spaces.").fails_by(|call| unless_short(&call.args()[0])).kernel(
+            |call| {
+                let counts = call.values::<i32>(0);
+                call.strings(|row, out| out.extend(std::iter::repeat_n(' ', counts.at(row).max(0) as usize)))
+            },
+        ),
         padding("lpad", "The string cut to a length, or filled up to it on the left with spaces or another string.")
             .kernel(|call| pad(call, true)),
         padding("rpad", "`lpad`, filling on the right.").kernel(|call| pad(call, false)),
@@ -206,9 +208,12 @@ fn padding(name: &'static str, doc: &'static str) -> Definition {
         refuse_binary(name, &args.iter().step_by(2).cloned().collect::<Vec<_>>())?;
         typed_call(name, args, &[Text, Int32, Text], Text, mode)
     };
-    generic(name, 2..=3, doc, resolve).fails_by(|call| {
-        Failure::Raises.unless(literal_integer(&call.args()[1]).is_some_and(|length| length <= LONGEST as i64 / 4))
-    })
+    generic(name, 2..=3, doc, resolve).fails_by(|call| unless_short(&call.args()[1]))
+}
+
+/// A length from a column must stay behind its guard, since each row could take gigabytes.
+fn unless_short(length: &Expr) -> Failure {
+    Failure::Raises.unless(literal_integer(length).is_some_and(|length| length <= LONGEST as i64 / 4))
 }
 
 fn pad(call: &Call, on_left: bool) -> Result<ArrayRef> {

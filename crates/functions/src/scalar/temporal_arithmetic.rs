@@ -52,7 +52,9 @@ pub(super) fn resolve(operator: Operator, mut args: Vec<Expr>, mode: EvalMode) -
         (Add, Date | Timestamp, Null) => typed(&Timestamp, &DayTimeInterval(Day, Second), &Timestamp),
         (Add, TimestampNtz, Null) => typed(&left, &DayTimeInterval(Day, Second), &left),
         (Add, Date, Int8 | Int16 | Int32) => registry::resolve("date_add", args, mode),
-        (Add, Date, String) => Err(unexpected_type(name, &args[1], Int32)),
+        (Add | Subtract, Date, String) if operator == Add || mode == EvalMode::Legacy => {
+            Err(unexpected_type(name, &args[1], Int32))
+        }
         (Subtract, Date, Int8 | Int16 | Int32) => registry::resolve("date_sub", args, mode),
         (Add | Subtract, Date, other) if other.is_numeric() => Err(unexpected_type(name, &args[1], Int32)),
         (
@@ -74,8 +76,12 @@ pub(super) fn resolve(operator: Operator, mut args: Vec<Expr>, mode: EvalMode) -
     }
 }
 
-pub(super) fn failure(args: &[Expr]) -> Failure {
-    Failure::Raises.unless(matches!((args[0].data_type(), args[1].data_type()), (Date, DayTimeInterval(..))))
+pub(super) fn failure(operator: Operator, args: &[Expr]) -> Failure {
+    match (args[0].data_type(), args[1].data_type()) {
+        (Date, DayTimeInterval(..)) => Failure::Never,
+        _ if operator == IntegerDivide => Failure::Nulls,
+        _ => Failure::Raises,
+    }
 }
 
 pub(super) fn kernel(operator: Operator, call: &Call) -> Result<ArrayRef> {
