@@ -26,7 +26,7 @@ use std::sync::Arc;
 use binder::Binder;
 pub use catalog::{Catalog, CatalogEntry, Lifetime, TableSchema};
 use frame::{Clause, Frame};
-use planforge_ir::{Column, EvalMode, Expr, Query, Result};
+use planforge_ir::{Column, Error, EvalMode, Expr, Query, Result};
 use planforge_storage::ParquetTable;
 use scope::Attribute;
 use unresolved::{Expression, Relation};
@@ -45,6 +45,9 @@ pub fn bind_with_tables(
 ) -> Result<(Query, Vec<Arc<ParquetTable>>)> {
     let mut binder = Binder::new(catalog, mode);
     let bound = binder.relation(query)?;
+    if bound.scope.visible().next().is_none() {
+        return Err(Error::not_implemented("A query without columns").at(query.span()));
+    }
     let tables = binder.opened.values().filter_map(|table| table.downcast()).collect();
     Ok((binder.finish(bound), tables))
 }

@@ -50,7 +50,7 @@ impl Namespace {
         Err(Error::new(class, format!("`{}` {fault}.", name.text)).at(name.span))
     }
 
-    /// Forgets a name and leaves its files. As in Spark, DROP TABLE takes a temporary view too.
+    /// Forgets a name and leaves its files. As in Spark, DROP TABLE takes a view too.
     pub fn remove(&mut self, name: &Name, is_view: bool, if_exists: bool) -> Result<()> {
         if self.catalog.remove(Temporary, &name.text).is_some() {
             return Ok(());
@@ -62,11 +62,10 @@ impl Namespace {
                 let error = Error::new("TABLE_OR_VIEW_NOT_FOUND", message).at(name.span);
                 return Err(error.suggest(&name.text, self.catalog.names()));
             }
-            Some(found_view) if found_view != is_view => {
-                let kind = if found_view { "VIEW" } else { "TABLE" };
-                let message = format!("`{}` is a {}.", name.text, kind.to_lowercase());
+            Some(false) if is_view => {
+                let message = format!("`{}` is a table, and not a view.", name.text);
                 let error = Error::new("WRONG_COMMAND_FOR_OBJECT_TYPE", message).at(name.span);
-                return Err(error.with_help(format!("use DROP {kind}")));
+                return Err(error.with_help("use DROP TABLE"));
             }
             Some(_) => drop(self.catalog.remove(Permanent, &name.text)),
         }

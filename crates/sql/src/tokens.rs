@@ -59,13 +59,28 @@ pub(crate) fn bytes(span: sqlparser::tokenizer::Span) -> Span {
 }
 
 pub(crate) fn tokenize(text: &str) -> Result<Vec<Lexeme>> {
-    let body = text.strip_prefix('\u{feff}').unwrap_or(text);
-    let mut cursor = Cursor { text, offset: text.len() - body.len(), location: Location::new(1, 1) };
+    let mut lexemes = Vec::new();
+    let mut start = Some(text.len() - text.strip_prefix('\u{feff}').unwrap_or(text).len());
+    while let Some(offset) = start {
+        start = tokenize_from(text, offset, &mut lexemes)?;
+    }
+    Ok(lexemes)
+}
+
+/// Stops at a comment that Spark ends elsewhere than the tokenizer does, and gives the offset to go on from.
+fn tokenize_from(text: &str, offset: usize, lexemes: &mut Vec<Lexeme>) -> Result<Option<usize>> {
+    let mut cursor = Cursor { text, offset, location: Location::new(1, 1) };
     let mut tokens = Vec::new();
-    let outcome = Tokenizer::new(&SparkTokens, body).with_unescape(false).tokenize_with_location_into_buf(&mut tokens);
-    let mut lexemes: Vec<Lexeme> = Vec::new();
+    let outcome =
+        Tokenizer::new(&SparkTokens, &text[offset..]).with_unescape(false).tokenize_with_location_into_buf(&mut tokens);
     for TokenWithSpan { token, span } in tokens {
         let span = Span { start: cursor.offset, end: cursor.advance_to(span.end) };
+        if matches!(token, Token::Whitespace(Whitespace::SingleLineComment { .. })) {
+            let end = span.start + comment_length(&text[span.start..]);
+            if !text[end.min(span.end)..end.max(span.end)].trim().is_empty() {
+                return Ok(Some(end));
+            }
+        }
         let written = &text[span.start..span.end];
         let lexeme = Lexeme { token: decode(token, written), span };
         if let Some(previous) = lexemes.last_mut().filter(|previous| previous.span.end == span.start)
@@ -77,12 +92,18 @@ pub(crate) fn tokenize(text: &str) -> Result<Vec<Lexeme>> {
         }
     }
     let rest = &text[cursor.offset..];
-    outcome.map(|()| lexemes).map_err(|error| {
+    outcome.map(|()| None).map_err(|error| {
         let class = if rest.starts_with("/*") { "UNCLOSED_BRACKETED_COMMENT" } else { "PARSE_SYNTAX_ERROR" };
         let end = cursor.offset + rest.lines().next().map_or(0, str::len);
         Error::new(class, format!("Syntax error: {}.", error.message.trim_end_matches('.')))
             .at(Span { start: cursor.offset, end })
     })
+}
+
+/// A `--` comment ends at a carriage return too, but not at a line feed after a backslash.
+fn comment_length(text: &str) -> usize {
+    let is_end = |(place, ending): &(usize, &str)| *ending == "\r" || !text[..*place].ends_with('\\');
+    text.match_indices(['\r', '\n']).find(is_end).map_or(text.len(), |(place, _)| place)
 }
 
 /// Turns the tokenizer's lines and columns, which only ever grow, into byte offsets.

@@ -55,7 +55,7 @@ fn the_same_input_gives_the_same_plan() {
 #[test]
 fn a_disabled_rule_changes_the_plan_and_not_the_answer() {
     let folder = Folder::with_tables();
-    let disable = ["--disable-rule", "prune-partitions"];
+    let disable = ["--disable-rule", "partition-pruning"];
     let plans = explain(&folder, JOIN, &disable);
     assert!(has(&plans["after"], "partitions 3/3") && !has(&plans["rules_applied"], "\"prune-partitions\""), "{plans}");
     for backend in available_backends() {

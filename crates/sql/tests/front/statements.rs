@@ -16,6 +16,18 @@ fn spans_are_bytes_of_the_script() {
 }
 
 #[test]
+fn a_line_comment_ends_where_spark_ends_it() {
+    for (script, statements) in [
+        ("-- it's\rSELECT 1; -- é\rSELECT 2", 2),
+        ("SELECT 1; -- in C:\\\nit's not a statement\nSELECT 2", 2),
+        ("SELECT 1; -- in C:\\\r\nSELECT 2", 2),
+        ("SELECT 1; -- \\\nSELECT 2", 1),
+    ] {
+        assert_eq!(parse(script).unwrap().len(), statements, "{script:?}");
+    }
+}
+
+#[test]
 fn the_clauses_of_a_table_come_in_any_order() {
     for clauses in [
         "PARTITIONED BY (a, b) LOCATION 'x/y' AS",
