@@ -7,6 +7,7 @@ use planforge_ir::{Error, Operator, Plan, Result, Scan, ScanColumn, TableRef};
 use planforge_storage::ParquetTable;
 
 use crate::binder::{Binder, Bound};
+use crate::scope::Attribute;
 use crate::unresolved::Name;
 use crate::{CatalogEntry, Lifetime, TableSchema};
 
@@ -77,13 +78,18 @@ impl Binder<'_> {
     }
 
     fn scan(&mut self, table: TableRef) -> Bound {
-        let columns = (table.fields().iter().enumerate())
+        let order: Vec<usize> = match table.downcast::<ParquetTable>() {
+            Some(files) => files.shown_order().to_vec(),
+            None => (0..table.fields().len()).collect(),
+        };
+        let columns: Vec<ScanColumn> = (table.fields().iter().enumerate())
             .map(|(field, read)| ScanColumn {
                 field,
                 column: self.allocator.fresh(&*read.name, read.data_type.clone()),
             })
             .collect();
+        let scope = order.into_iter().map(|field| Attribute::of(&columns[field].column)).collect();
         let scan = Scan { partitions: table.all_partitions(), table, columns, conditions: Vec::new() };
-        Bound::of(Plan::new(Operator::Scan(scan), Vec::new()))
+        Bound { plan: Plan::new(Operator::Scan(scan), Vec::new()), scope, order: Vec::new() }
     }
 }

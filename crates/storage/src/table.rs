@@ -22,6 +22,7 @@ const GUESSED_VALUE_BYTES: f64 = 4.0;
 pub struct ParquetTable {
     name: String,
     fields: Vec<Field>,
+    shown_order: Vec<usize>,
     partition_fields: usize,
     partitions: Vec<Partition>,
     files: Vec<Vec<Arc<ParquetFile>>>,
@@ -38,14 +39,13 @@ impl ParquetTable {
         let first = table.schema_file(path)?;
         let mut fields = first.fields()?;
         refuse_repeated_names(&fields)?;
-        table.drop_partition_fields(&mut fields, first.path())?;
         if table.files.iter().flatten().count() == 1 {
-            for field in &mut fields {
+            for field in fields.iter_mut().filter(|field| !table.has_field(&field.name)) {
                 field.nullable = first.chunks(field)?.iter().any(|chunk| chunk.nulls != Some(0));
             }
         }
         table.first_file = Some((first.rows()?, first.size()));
-        table.fields.splice(..0, fields);
+        table.add_stored_fields(fields);
         Ok(table)
     }
 
@@ -61,7 +61,15 @@ impl ParquetTable {
         fields.iter_mut().for_each(|field| field.nullable = true);
         let mut table = ParquetTable::list(name, path, &fields)?;
         if table.files.iter().all(Vec::is_empty) && partition_fields > 0 {
-            return Ok(ParquetTable { fields, partition_fields, partitions: Vec::new(), files: Vec::new(), ..table });
+            let shown_order = (0..fields.len()).collect();
+            return Ok(ParquetTable {
+                fields,
+                shown_order,
+                partition_fields,
+                partitions: Vec::new(),
+                files: Vec::new(),
+                ..table
+            });
         }
         let declared = &fields[fields.len().saturating_sub(partition_fields)..];
         if !declared.is_empty() && !same_names(declared, &table.fields) {
@@ -70,13 +78,18 @@ impl ParquetTable {
             return Err(Error::new("CONFLICTING_PARTITION_COLUMN_NAMES", message));
         }
         fields.retain(|field| !table.has_field(&field.name));
-        table.fields.splice(..0, fields);
+        table.add_stored_fields(fields);
         Ok(table)
     }
 
     /// The files of a partition, in name order.
     pub fn files(&self, partition: usize) -> &[Arc<ParquetFile>] {
         &self.files[partition]
+    }
+
+    /// The indices of the fields, in the order that `SELECT *` lists them.
+    pub fn shown_order(&self) -> &[usize] {
+        &self.shown_order
     }
 
     /// The time spent so far listing files and reading footers and samples.
@@ -90,6 +103,7 @@ impl ParquetTable {
         let mut table = ParquetTable {
             name: name.to_owned(),
             fields: Vec::new(),
+            shown_order: Vec::new(),
             partition_fields: 0,
             partitions: Vec::new(),
             files: Vec::new(),
@@ -147,16 +161,15 @@ impl ParquetTable {
         self.fields.iter().any(|field| same_name(&field.name, name))
     }
 
-    /// Where files repeat a partition column the folder's value wins, and Spark leaves the column in its place.
-    /// Ours are always last, so anywhere else `SELECT *` would differ.
-    fn drop_partition_fields(&self, fields: &mut Vec<Field>, file: &Path) -> Result<()> {
-        let Some(first) = fields.iter().position(|field| self.has_field(&field.name)) else { return Ok(()) };
-        let repeated = fields.split_off(first);
-        if self.fields.get(..repeated.len()).is_some_and(|leading| same_names(leading, &repeated)) {
-            return Ok(());
-        }
-        let (name, file) = (&repeated[0].name, file.display());
-        Err(Error::not_implemented(format_args!("The partition column `{name}` among the other columns of {file}")))
+    /// Puts the stored fields before the partition columns. Where files repeat a partition column, the folder's value
+    /// wins, and the column is shown in its place in the files.
+    fn add_stored_fields(&mut self, stored: Vec<Field>) {
+        let own: Vec<Field> = stored.iter().filter(|field| !self.has_field(&field.name)).cloned().collect();
+        self.fields.splice(..0, own);
+        let places: HashMap<String, usize> = stored.iter().map(|field| field.name.to_lowercase()).zip(0..).collect();
+        self.shown_order = (0..self.fields.len()).collect();
+        let place = |field: &Field| places.get(&field.name.to_lowercase()).copied().unwrap_or(usize::MAX);
+        self.shown_order.sort_by_cached_key(|field| place(&self.fields[*field]));
     }
 
     fn files_of<'a>(&'a self, partitions: &'a [usize]) -> impl Iterator<Item = &'a ParquetFile> {

@@ -114,7 +114,7 @@ fn only_a_lone_file_proves_a_column_free_of_nulls() {
 fn a_column_that_we_would_misread_is_refused_by_name() {
     let list: ArrayRef = Arc::new(ListArray::from_iter_primitive::<Int32Type, _, _>([Some([Some(1)])]));
     let nanoseconds: ArrayRef = Arc::new(TimestampNanosecondArray::from(vec![1]));
-    for (name, array) in [("tags", list), ("moment", nanoseconds), ("p", one())] {
+    for (name, array) in [("tags", list), ("moment", nanoseconds)] {
         let root = tempfile::tempdir().unwrap();
         write_file(&root.path().join("p=1/part.parquet"), vec![(name, array), ("x", one())], in_groups_of(1));
         let error = refusal(&root);
