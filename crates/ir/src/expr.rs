@@ -81,7 +81,8 @@ pub enum SubqueryKind {
     Scalar,
     /// Whether it has a row.
     Exists,
-    /// Whether the expression's arguments equal the columns of some row, in three-valued logic.
+    /// Whether the expression's arguments equal the columns of some row. As in Spark, it is never NULL: under NOT it
+    /// also holds where NULLs leave that open.
     In,
 }
 

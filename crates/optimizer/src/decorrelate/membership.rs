@@ -1,17 +1,16 @@
 //! EXISTS and IN, as semi, anti and mark joins.
 //!
-//! IN has three values. It is true if a row matches, and otherwise NULL if a row might, which further joins find out.
-//! Those are left out where neither side can be NULL.
+//! IN is true if a row matches. NOT IN is true if no row even might, which takes further joins unless neither side can
+//! be NULL. Where standard SQL has NULL for either, Spark has false, and so do we.
 
-use planforge_ir::{Comparison, DataType, Expr, JoinKind, Op, Operator, Plan, Result, Subquery, SubqueryKind};
+use planforge_ir::{Comparison, DataType, Expr, JoinKind, Operator, Plan, Result, Subquery, SubqueryKind};
 
 use super::{Decorrelator, Uncorrelated, is_null};
 
 /// The rows of a subquery, and the conditions of each join to them.
 struct Probes {
     rows: Plan,
-    matches: Vec<Expr>,
-    might_match: Vec<Vec<Expr>>,
+    joins: Vec<Vec<Expr>>,
 }
 
 impl Decorrelator<'_> {
@@ -23,29 +22,28 @@ impl Decorrelator<'_> {
         values: &[Expr],
         is_negated: bool,
     ) -> Result<()> {
-        let Probes { rows, matches, might_match } = self.probes(outer, subquery, values, is_negated)?;
+        let Probes { rows, joins } = self.probes(outer, subquery, values, is_negated)?;
         let kind = if is_negated { JoinKind::Anti } else { JoinKind::Semi };
-        for conditions in [matches].into_iter().chain(might_match) {
+        for conditions in joins {
             *outer = outer.clone().join(kind.clone(), conditions, rows.clone());
         }
         Ok(())
     }
 
     /// Gives the outer rows the columns from which the test's value follows, and gives that value.
-    pub(super) fn mark_members(&mut self, outer: &mut Plan, subquery: &Subquery, values: &[Expr]) -> Result<Expr> {
-        let Probes { rows, matches, might_match } = self.probes(outer, subquery, values, true)?;
-        let mut mark = |name, conditions: Vec<Expr>| {
-            let column = self.context.fresh_column(name, &DataType::Boolean);
-            *outer = outer.clone().join(JoinKind::Mark(column.clone()), conditions, rows.clone());
-            Expr::column(&column)
-        };
-        let found = mark("found", matches);
-        if might_match.is_empty() {
-            return Ok(found);
-        }
-        let unknown = Expr::or(might_match.into_iter().map(|conditions| mark("unknown", conditions)));
-        let arms = vec![found, Expr::boolean(true), unknown, Expr::null(DataType::Boolean), Expr::boolean(false)];
-        Ok(Expr::predicate(Op::Case, arms))
+    pub(super) fn mark_members(
+        &mut self,
+        outer: &mut Plan,
+        subquery: &Subquery,
+        values: &[Expr],
+        is_negated: bool,
+    ) -> Result<Expr> {
+        let Probes { rows, joins } = self.probes(outer, subquery, values, is_negated)?;
+        Ok(Expr::or(joins.into_iter().map(|conditions| {
+            let mark = self.context.fresh_column("found", &DataType::Boolean);
+            *outer = outer.clone().join(JoinKind::Mark(mark.clone()), conditions, rows.clone());
+            Expr::column(&mark)
+        })))
     }
 
     fn probes(&mut self, outer: &mut Plan, subquery: &Subquery, values: &[Expr], heeds_nulls: bool) -> Result<Probes> {
@@ -70,7 +68,7 @@ impl Decorrelator<'_> {
         };
         let tied = |tests: Vec<Expr>| [conditions.clone(), tests].concat();
         let rows = if might_match.is_empty() { rows } else { self.context.share(rows) };
-        Ok(Probes { rows, matches: tied(equalities), might_match: might_match.into_iter().map(tied).collect() })
+        Ok(Probes { rows, joins: [equalities].into_iter().chain(might_match).map(tied).collect() })
     }
 }
 

@@ -39,7 +39,7 @@ struct Decorrelator<'a> {
 /// The inputs of an operator, which grow as its subqueries are joined to them.
 struct Outer {
     inputs: Vec<Plan>,
-    /// What stands for each subquery so far. BETWEEN writes its operand twice.
+    /// What stands for each subquery whose value is the same in any place. BETWEEN writes its operand twice.
     values: HashMap<Expr, Expr>,
 }
 
@@ -117,15 +117,14 @@ impl Decorrelator<'_> {
         let Some(input) = outer.inputs.iter_mut().find(|input| read.is_subset(input.column_set())) else {
             return Err(Error::not_implemented("A subquery that reads both sides of an outer, semi or anti join"));
         };
-        let is_guarded = !args.iter().all(is_safe);
         let value = match subquery.kind {
             SubqueryKind::Scalar => self.scalar(input, subquery)?,
             SubqueryKind::Exists | SubqueryKind::In => {
                 let values = self.computed_once(args, input, guard);
-                self.mark_members(input, subquery, &values)?
+                self.mark_members(input, subquery, &values, guard.is_negated)?
             }
         };
-        if !is_guarded {
+        if subquery.kind != SubqueryKind::In {
             outer.values.insert(expr.clone(), value.clone());
         }
         Ok(value)

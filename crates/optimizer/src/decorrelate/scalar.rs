@@ -28,8 +28,10 @@ impl Decorrelator<'_> {
             None => self.counted(&subquery.plan, column)?,
         };
         // A subquery may be written twice, and each copy joined.
-        let renew =
-            |named: &NamedAggregate| NamedAggregate { column: self.context.copy_of(&named.column), ..named.clone() };
+        let renew = |named: &NamedAggregate| match outer.column_set().contains(named.column.id) {
+            true => NamedAggregate { column: self.context.copy_of(&named.column), ..named.clone() },
+            false => named.clone(),
+        };
         let renewed: Vec<NamedAggregate> = aggregates.iter().map(renew).collect();
         let whole = input.aggregate(Vec::new(), renewed.clone());
         let is_correlated = !whole.outer_columns().is_empty();

@@ -9,6 +9,8 @@ const VIEW_BYTES: f64 = 16.0;
 const INLINE_BYTES: f64 = 12.0;
 const USUAL_LENGTH: f64 = 20.0;
 const DAYS_A_YEAR: f64 = 365.25;
+/// A short part of a string is most often a code of digits.
+const VALUES_A_CHARACTER: f64 = 10.0;
 
 /// The table that a column comes from.
 #[derive(Clone, Copy)]
@@ -109,6 +111,10 @@ impl Estimate {
             }
             (Op::Call(function), [date]) if function.name == "year" => {
                 estimate.limit_to(arg(date).range.map_or(f64::MAX, |(low, high)| (high - low) / DAYS_A_YEAR + 1.0));
+            }
+            (Op::Call(function), [_, _, length]) if function.name == "substring" => {
+                let length = length.as_literal().and_then(|value| number(value, length.data_type()));
+                estimate.limit_to(length.map_or(f64::MAX, |length| VALUES_A_CHARACTER.powf(length)));
             }
             _ => {}
         }

@@ -1,12 +1,15 @@
 //! What follows from conditions.
 
-use planforge_ir::{Column, Expr};
+use planforge_ir::{Column, Expr, Value};
 
 use super::Word;
 use crate::conditions::{common_conjuncts, implied_on, rejects_nulls};
 
 pub(super) fn helpers() -> Vec<Word> {
     vec![
+        word!("never-true CONDITION", "Whether it is the constant FALSE or NULL.", |_, condition: Expr| -> bool {
+            Some(matches!(condition.as_literal(), Some(Value::Null | Value::Boolean(false))))
+        }),
         word!(
             "rejects-nulls CONDITION COLUMNS",
             "Whether it cannot be true when all these columns are NULL.",
