@@ -28,6 +28,7 @@ use crate::context::Context;
 use crate::estimate::Estimator;
 use crate::graph::Graph;
 pub use crate::rule_set::RuleSet;
+pub use crate::vocabulary::signatures as vocabulary;
 
 /// Pruning removes projections, which lets rules fire, which leaves columns unread. This many rounds are made at most.
 const NORMALIZE_ROUNDS: usize = 3;

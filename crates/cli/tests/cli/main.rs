@@ -7,5 +7,7 @@ mod errors;
 mod folder;
 mod formats;
 mod plans;
+mod rule_files;
+mod rule_language;
 mod snapshots;
 mod tables;

@@ -71,10 +71,6 @@ impl<'a> Domain<'a> {
                 let mut operator = plan.operator().map_expressions(|expr| self.bind(expr, &values));
                 if let Operator::Project(items) = &mut operator {
                     items.extend(values.iter().map(Projection::keep));
-                    // An outer column that is passed through must not keep its id, which the outer side has.
-                    if items.iter().any(|item| self.columns.contains(&item.column)) {
-                        return Err(Error::not_implemented("An outer column in a subquery's result, without an alias"));
-                    }
                 }
                 Ok(Pushed { plan: Plan::new(operator, vec![input]), values })
             }

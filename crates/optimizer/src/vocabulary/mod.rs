@@ -82,7 +82,8 @@ pub(crate) static HELPERS: LazyLock<Vec<Word>> = LazyLock::new(|| {
     families.into_iter().flat_map(|family| family()).collect()
 });
 
-pub(crate) fn signatures() -> &'static Vocabulary {
+/// The operators, helpers and settings that rule files may name.
+pub fn signatures() -> &'static Vocabulary {
     static SIGNATURES: LazyLock<Vocabulary> = LazyLock::new(|| Vocabulary {
         operators: OPERATORS.iter().map(|operator| operator.word.signature).collect(),
         helpers: HELPERS.iter().map(|helper| helper.signature).collect(),
