@@ -26,13 +26,9 @@ fn split(
             let origin = Origin::State(column.id, partial.clone(), keys.clone());
             let name = partial.function.name.trim_start_matches("partial_").trim_start_matches("merge_");
             let make = || at.context.derived_column(origin, name, &partial.data_type);
-            let is_repeatable = partial.expressions().all(crate::conditions::is_deterministic);
-            match states.get(&partial) {
-                Some(known) => is_repeatable.then(|| known.clone()),
-                None => Some(states.entry(partial.clone()).or_insert_with(make).clone()),
-            }
+            states.entry(partial.clone()).or_insert_with(make).clone()
         };
-        let columns = partials(call)?.into_iter().map(state).collect::<Option<Vec<_>>>()?;
+        let columns: Vec<Column> = partials(call)?.into_iter().map(state).collect();
         merges.push(NamedAggregate { column: column.clone(), call: merge(call, &columns) });
     }
     Some((states.into_iter().map(|(call, column)| NamedAggregate { column, call }).collect(), merges))

@@ -3,13 +3,22 @@
 use planforge_ir::{Column, Expr, Value};
 
 use super::Word;
-use crate::conditions::{common_conjuncts, implied_on, rejects_nulls};
+use crate::conditions::{Guards, common_conjuncts, implied_on, rejects_nulls};
 
 pub(super) fn helpers() -> Vec<Word> {
     vec![
         word!("never-true CONDITION", "Whether it is the constant FALSE or NULL.", |_, condition: Expr| -> bool {
             Some(matches!(condition.as_literal(), Some(Value::Null | Value::Boolean(false))))
         }),
+        word!(
+            "may-precede CONDITION OTHERS",
+            "Whether it is safe, or reads no column of the others, which may guard it.",
+            |_, condition: Expr, others: Vec<Expr>| -> bool {
+                let mut guards = Guards::default();
+                others.iter().for_each(|other| guards.add(other));
+                Some(guards.let_pass(&condition))
+            }
+        ),
         word!(
             "rejects-nulls CONDITION COLUMNS",
             "Whether it cannot be true when all these columns are NULL.",
