@@ -156,7 +156,9 @@ fn flatten(conditions: impl IntoIterator<Item = Expr>) -> Vec<Expr> {
 impl PartialEq for Plan {
     fn eq(&self, other: &Plan) -> bool {
         let (a, b) = (&self.0, &other.0);
-        Arc::ptr_eq(a, b) || (a.hash == b.hash && with_stack(|| a.operator == b.operator && a.inputs == b.inputs))
+        // One id has one input. To compare it at each use would take time exponential in the depth of sharing.
+        let same_inputs = || matches!(a.operator, Operator::Shared(_)) || a.inputs == b.inputs;
+        Arc::ptr_eq(a, b) || (a.hash == b.hash && with_stack(|| a.operator == b.operator && same_inputs()))
     }
 }
 

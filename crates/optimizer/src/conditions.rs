@@ -2,7 +2,7 @@
 
 use indexmap::IndexSet;
 use planforge_functions::{Safety, propagates_nulls, safety};
-use planforge_ir::{ColumnSet, Comparison, Expr, JoinKey, Op, Value, with_stack};
+use planforge_ir::{ColumnSet, Comparison, EvalMode, Expr, Function, JoinKey, Op, Value, with_stack};
 
 pub(crate) fn is_safe(expr: &Expr) -> bool {
     safety(expr) == Safety::Safe
@@ -12,15 +12,23 @@ pub(crate) fn is_deterministic(expr: &Expr) -> bool {
     safety(expr) != Safety::Volatile
 }
 
-/// A flat list without TRUE or repeats, in which what can fail comes last and keeps its order.
+/// A flat list without TRUE or repeats, in which what can fail comes last and keeps its order. A safe condition stays
+/// behind one that can fail on the same columns, or it would pass for that one's guard and hold it back.
 pub(crate) fn standard_form(conditions: &[Expr]) -> Vec<Expr> {
     let mut seen = IndexSet::new();
     let flat = conditions.iter().flat_map(Expr::conjuncts);
     let needed = flat.filter(|term| term.as_literal() != Some(&Value::Boolean(true)));
-    let (mut safe, others): (Vec<Expr>, Vec<Expr>) =
-        needed.filter(|term| seen.insert(*term) || !is_deterministic(term)).cloned().partition(is_safe);
-    safe.extend(others);
-    safe
+    let mut fallible = ColumnSet::default();
+    let distinct = needed.filter(|term| seen.insert(*term) || !is_deterministic(term));
+    let (mut first, last): (Vec<Expr>, Vec<Expr>) = distinct.cloned().partition(|term| {
+        let is_safe = is_safe(term);
+        if !is_safe {
+            fallible.extend(term.columns().iter());
+        }
+        is_safe && !term.columns().intersects(&fallible)
+    });
+    first.extend(last);
+    first
 }
 
 /// What stays behind while other conditions move ahead of it.
@@ -100,7 +108,7 @@ pub(crate) fn rejects_nulls(condition: &Expr, nulls: &ColumnSet) -> bool {
     }
 }
 
-/// A safe condition on these columns alone that is true wherever the given one is. It is never longer than that.
+/// A safe condition on these columns alone that is true wherever the given one is.
 pub(crate) fn implied_on(condition: &Expr, columns: &ColumnSet) -> Option<Expr> {
     let implied = |term: &Expr| with_stack(|| implied_on(term, columns));
     match condition.op() {
@@ -111,8 +119,24 @@ pub(crate) fn implied_on(condition: &Expr, columns: &ColumnSet) -> Option<Expr> 
             (!terms.is_empty()).then(|| Expr::and(terms))
         }
         Op::Or => condition.args().iter().map(implied).collect::<Option<IndexSet<_>>>().map(Expr::or),
+        // A row on which it fails passes, so that it still fails in its own place.
+        _ if condition.columns().is_subset(columns) => {
+            Some(Expr::predicate(Op::Coalesce, vec![null_on_failure(condition), Expr::boolean(true)])).filter(is_safe)
+        }
         _ => None,
     }
+}
+
+/// The expression with the `try_` form of each operation that can fail. It has the same value wherever that has one.
+fn null_on_failure(expr: &Expr) -> Expr {
+    let rebuilt = expr.with_args(with_stack(|| expr.args().iter().map(null_on_failure).collect()));
+    let op = match rebuilt.op() {
+        _ if is_safe(&rebuilt) => return rebuilt,
+        Op::Cast(EvalMode::Ansi) => Op::Cast(EvalMode::Try),
+        Op::Call(Function { name, mode: EvalMode::Ansi }) => Op::Call(Function { name, mode: EvalMode::Try }),
+        _ => return rebuilt,
+    };
+    Expr::new(op, rebuilt.args().to_vec(), rebuilt.data_type().clone())
 }
 
 /// The safe conjuncts that all the terms have, and each term without them.

@@ -78,6 +78,12 @@ fn the_threshold_and_hints_choose_the_broadcast() {
 }
 
 #[test]
+fn a_computed_key_is_a_key_whatever_comes_after_it() {
+    let sql = "SELECT name FROM sales JOIN shops ON sales.shop + 1 = shops.shop AND amount > shops.shop";
+    assert!(has(&explain(&Folder::with_tables(), sql, &[])["after"], "\"HashJoin\""));
+}
+
+#[test]
 fn a_users_rules_are_loaded_at_run_time() {
     let folder = Folder::with_tables();
     let rule = "\u{feff}; Ours.\r\n(rule upper-twice\r\n  \"Once is enough.\"\r\n  (phase scalar)\r\n  \

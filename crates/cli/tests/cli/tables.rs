@@ -25,6 +25,22 @@ fn garbage_that_a_query_does_not_need_is_not_opened() {
 }
 
 #[test]
+fn a_condition_that_cannot_move_to_the_scan_still_prunes() {
+    let folder = Folder::with_tables();
+    folder.write(&format!("data/sales/year=2025/{PART}"), "garbage");
+    for (source, total) in [
+        ("sales WHERE year + 1 = 2025 AND amount < year", 70),
+        ("sales WHERE (year + 1 = 2024 AND amount > 10) OR (year + 1 = 2025 AND amount > 30)", 60),
+        ("sales JOIN range(3000) ON year = id WHERE year + 1 = 2025", 70),
+        ("sales WHERE year IN (SELECT * FROM range(3000)) AND year + 1 = 2025", 70),
+        ("sales LEFT JOIN range(2) ON shop = id WHERE (year = 2023 AND id IS NULL) OR year = 2024", 90),
+    ] {
+        let sql = format!("SELECT sum(amount) AS total FROM {source}");
+        assert_eq!(folder.query("native", &sql).succeeds(), format!("total\n{total}\n"), "{source}");
+    }
+}
+
+#[test]
 fn garbage_in_a_pruned_partition_may_sort_first() {
     let folder = Folder::with_tables();
     folder.write(&format!("data/sales/year=2023/{PART}"), "garbage");

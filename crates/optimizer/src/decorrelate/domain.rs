@@ -2,8 +2,8 @@
 //! (Neumann and Kemper, "Unnesting Arbitrary Queries", 2015).
 
 use planforge_ir::{
-    Aggregate, Column, ColumnSet, Comparison, Error, Expr, Join, JoinKind, NamedAggregate, Op, Operator, Plan,
-    Projection, Result, Union, with_stack,
+    Aggregate, Column, ColumnSet, Comparison, DataType, Error, EvalMode, Expr, Join, JoinKind, NamedAggregate, Op,
+    Operator, Plan, Projection, Result, Union, with_stack,
 };
 
 use super::{Uncorrelated, limit, or_value_on_no_rows, renamed};
@@ -12,6 +12,9 @@ use crate::context::Context;
 /// The outer columns that a subquery reads.
 pub(super) struct Domain<'a> {
     outer: Plan,
+    read: Vec<Column>,
+    /// For each of those, the column of `outer` that stands for it. A float's is its text, since grouping and joining
+    /// would take -0.0 for 0.0.
     columns: Vec<Column>,
     context: &'a Context<'a>,
 }
@@ -28,12 +31,27 @@ pub(super) fn same(left: &[Column], right: &[Column]) -> Vec<Expr> {
     left.iter().zip(right).map(equal).collect()
 }
 
+fn converted(column: &Column, to: &DataType) -> Expr {
+    let value = Expr::column(column);
+    if column.data_type == *to { value } else { Expr::new(Op::Cast(EvalMode::Try), vec![value], to.clone()) }
+}
+
 impl<'a> Domain<'a> {
     /// The outer plan becomes a shared one, since it must have the same rows here and in the join back to it.
     pub fn new(outer: &mut Plan, read: &ColumnSet, context: &'a Context<'a>) -> Domain<'a> {
-        *outer = context.share(outer.clone());
-        let columns = outer.columns().iter().filter(|column| read.contains(column.id)).cloned().collect();
-        Domain { outer: outer.clone(), columns, context }
+        let read: Vec<Column> = outer.columns().iter().filter(|column| read.contains(column.id)).cloned().collect();
+        let stand_in = |column: &Column| match column.data_type.is_float() {
+            true => Projection {
+                column: context.fresh_column(&column.name, &DataType::String),
+                expr: converted(column, &DataType::String),
+            },
+            false => Projection::keep(column),
+        };
+        let mut items: Vec<Projection> = read.iter().map(stand_in).collect();
+        let columns = items.iter().map(|item| item.column.clone()).collect();
+        items.retain(|item| !item.is_kept());
+        *outer = context.share(outer.clone().extend(items));
+        Domain { outer: outer.clone(), read, columns, context }
     }
 
     pub fn tie(&self, pushed: Pushed) -> Uncorrelated {
@@ -42,14 +60,16 @@ impl<'a> Domain<'a> {
 
     /// The distinct outer values, under new ids.
     fn values(&self) -> Pushed {
-        let copies = renamed(&self.outer, &self.columns.iter().collect(), self.context);
+        let copies = renamed(&self.outer, &self.columns, self.context);
         let values = copies.columns().to_vec();
         Pushed { plan: copies.aggregate(values.clone(), Vec::new()), values }
     }
 
     /// The expression with these columns in place of the outer ones.
     fn bind(&self, expr: &Expr, values: &[Column]) -> Expr {
-        expr.substitute(&|column| Some(Expr::column(&values[self.columns.iter().position(|outer| outer == column)?])))
+        expr.substitute(&|column| {
+            Some(converted(&values[self.read.iter().position(|outer| outer == column)?], &column.data_type))
+        })
     }
 
     pub fn push(&self, plan: &Plan) -> Result<Pushed> {
@@ -57,7 +77,7 @@ impl<'a> Domain<'a> {
             let Pushed { plan: distinct, values } = self.values();
             return Ok(Pushed { plan: plan.clone().join(JoinKind::Inner, [], distinct), values });
         }
-        if plan.subqueries().any(|inner| self.columns.iter().any(|outer| inner.outer_columns().contains(outer.id))) {
+        if plan.subqueries().any(|inner| self.read.iter().any(|outer| inner.outer_columns().contains(outer.id))) {
             return Err(Error::not_implemented("A subquery that reads a column from two levels up"));
         }
         with_stack(|| self.push_through(plan))

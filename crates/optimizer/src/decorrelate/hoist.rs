@@ -4,7 +4,7 @@ use indexmap::IndexSet;
 use planforge_ir::{Aggregate, Column, ColumnSet, Expr, JoinKey, JoinKind, Operator, Plan, Projection, with_stack};
 
 use super::{Uncorrelated, is_plain};
-use crate::conditions::{as_key, is_deterministic, respects_equality, split};
+use crate::conditions::{Guards, as_key, is_deterministic, is_safe, respects_equality, split};
 use crate::context::Context;
 
 /// `None` if an outer column is read in a place from which it cannot be pulled.
@@ -16,8 +16,9 @@ pub(super) fn hoist(plan: &Plan, outer: &ColumnSet, context: &Context) -> Option
     let reads_outer = plan.operator().columns_read().intersects(outer);
     match plan.operator() {
         Operator::Filter(conditions) => {
-            let (below, (local, hoisted)) = (input(0)?, divide(conditions, outer)?);
-            Some(Uncorrelated { plan: below.plan.filter(local), conditions: [below.conditions, hoisted].concat() })
+            let below = input(0)?;
+            let (local, conditions) = divide(&[below.conditions.as_slice(), conditions].concat(), outer)?;
+            Some(Uncorrelated { plan: below.plan.filter(local), conditions })
         }
         // A random value is drawn anew for each outer row.
         _ if !plan.operator().expressions().into_iter().all(is_deterministic) => None,
@@ -29,8 +30,9 @@ pub(super) fn hoist(plan: &Plan, outer: &ColumnSet, context: &Context) -> Option
             Some(Uncorrelated { plan: below.clone().project(items.collect()), conditions })
         }
         Operator::Join(join) if join.kind == JoinKind::Inner => {
-            let (left, right, (local, hoisted)) = (input(0)?, input(1)?, divide(&join.conditions, outer)?);
-            let conditions = [left.conditions, right.conditions, hoisted].concat();
+            let (left, right) = (input(0)?, input(1)?);
+            let all = [left.conditions, right.conditions, join.conditions.clone()].concat();
+            let (local, conditions) = divide(&all, outer)?;
             Some(Uncorrelated { plan: left.plan.join(JoinKind::Inner, local, right.plan), conditions })
         }
         Operator::Join(join) if !reads_outer && join.kind.returns_left() && !join.kind.pads_left() => {
@@ -49,7 +51,10 @@ pub(super) fn hoist(plan: &Plan, outer: &ColumnSet, context: &Context) -> Option
 fn divide(conditions: &[Expr], outer: &ColumnSet) -> Option<(Vec<Expr>, Vec<Expr>)> {
     let is_local = |condition: &Expr| !condition.columns().intersects(outer);
     let (mut local, rest) = split(conditions, is_local);
-    let (nested, hoisted): (Vec<_>, Vec<_>) = rest.into_iter().partition(|term| is_local(term) && term.has_subquery());
+    // A subquery counts as fallible, but one that is only looked up in needs no guard.
+    let is_lookup = |term: &Expr| term.parts().flat_map(Expr::args).all(|arg| arg.has_subquery() || is_safe(arg));
+    let (nested, hoisted): (Vec<_>, Vec<_>) =
+        rest.into_iter().partition(|term| is_local(term) && term.has_subquery() && is_lookup(term));
     local.extend(nested);
     (hoisted.iter().all(is_plain) && local.iter().all(is_deterministic)).then_some((local, hoisted))
 }
@@ -68,11 +73,14 @@ pub(super) fn grouped(
     let Uncorrelated { plan, mut conditions } = with_stack(|| hoist(input, outer, context))?;
     let constant_in_group = outer.union(&aggregate.keys.iter().collect());
     let (mut keys, mut computed) = (aggregate.keys.iter().cloned().collect::<IndexSet<_>>(), Vec::new());
+    let mut guards = Guards::default();
     for condition in &mut conditions {
+        let is_unguarded = guards.let_pass(condition);
+        guards.add(condition);
         if condition.columns().is_subset(&constant_in_group) && respects_equality(condition) {
             continue;
         }
-        let key = as_key(condition, outer, plan.column_set())?;
+        let key = as_key(condition, outer, plan.column_set()).filter(|key| is_unguarded || is_safe(&key.right))?;
         let column = key.right.as_column().cloned().unwrap_or_else(|| {
             let column = context.fresh_column("key", key.right.data_type());
             computed.push(Projection { column: column.clone(), expr: key.right.clone() });

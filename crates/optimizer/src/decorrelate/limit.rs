@@ -24,7 +24,7 @@ pub(super) fn for_each_value(limit: &Limit, Pushed { plan, values }: Pushed, con
     })?;
     let (columns, copies) = (plan.columns().to_vec(), call("count", Vec::new(), context)?);
     let rows = context.share(plan.aggregate(columns.clone(), vec![copies.clone()]));
-    let others = renamed(&rows, rows.column_set(), context);
+    let others = renamed(&rows, rows.columns(), context);
     let other = |column: &Column| {
         others.columns()[rows.columns().iter().position(|own| own == column).unwrap_or_default()].clone()
     };

@@ -13,8 +13,8 @@ mod scalar;
 use foldhash::HashMap;
 use planforge_functions::aggregate;
 use planforge_ir::{
-    Column, ColumnSet, DataType, Error, EvalMode, Expr, Join, JoinKind, NamedAggregate, Op, Operator, Plan, Projection,
-    Result, Subquery, SubqueryKind, with_stack,
+    Column, DataType, Error, EvalMode, Expr, Join, JoinKind, NamedAggregate, Op, Operator, Plan, Projection, Result,
+    Subquery, SubqueryKind, with_stack,
 };
 
 use self::guard::Guard;
@@ -69,7 +69,8 @@ impl Decorrelator<'_> {
             }
             operator => {
                 let mut outer = Outer::new(inputs);
-                let replaced = expressions.into_iter().map(|expr| self.expr(expr, &mut outer, &Guard::default()));
+                let guarded = expressions.into_iter().zip(Guard::of_each(operator));
+                let replaced = guarded.map(|(expr, guard)| self.expr(expr, &mut outer, &guard));
                 let mut replaced = replaced.collect::<Result<Vec<_>>>()?.into_iter();
                 Plan::new(operator.map_expressions(|expr| replaced.next().unwrap_or(expr.clone())), outer.inputs)
             }
@@ -117,6 +118,8 @@ impl Decorrelator<'_> {
         let Some(input) = outer.inputs.iter_mut().find(|input| read.is_subset(input.column_set())) else {
             return Err(Error::not_implemented("A subquery that reads both sides of an outer, semi or anti join"));
         };
+        let shielded = guard::shielded(subquery, input, guard, self.context);
+        let (is_reusable, subquery) = (shielded == *subquery && subquery.kind != SubqueryKind::In, &shielded);
         let value = match subquery.kind {
             SubqueryKind::Scalar => self.scalar(input, subquery)?,
             SubqueryKind::Exists | SubqueryKind::In => {
@@ -124,7 +127,7 @@ impl Decorrelator<'_> {
                 self.mark_members(input, subquery, &values, guard.is_negated)?
             }
         };
-        if subquery.kind != SubqueryKind::In {
+        if is_reusable {
             outer.values.insert(expr.clone(), value.clone());
         }
         Ok(value)
@@ -179,8 +182,8 @@ fn or_value_on_no_rows(named: &NamedAggregate) -> Expr {
     }
 }
 
-/// Those of the plan's columns that are in the set, under new ids.
-fn renamed(plan: &Plan, columns: &ColumnSet, context: &Context) -> Plan {
+/// These columns of the plan, under new ids.
+fn renamed(plan: &Plan, columns: &[Column], context: &Context) -> Plan {
     let copy = |column: &Column| Projection { column: context.copy_of(column), expr: Expr::column(column) };
-    plan.clone().project(plan.columns().iter().filter(|column| columns.contains(column.id)).map(copy).collect())
+    plan.clone().project(columns.iter().map(copy).collect())
 }

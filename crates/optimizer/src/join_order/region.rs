@@ -48,7 +48,7 @@ impl Region {
         room: usize,
         is_all_hinted: bool,
         context: &Context,
-        conditions: &mut Vec<Expr>,
+        conditions: &mut Vec<(Expr, Set)>,
     ) -> Option<Set> {
         let is_whole = room < 2 || (!is_all_hinted && context.facts.is_hinted(plan));
         let (Operator::Join(join), [left, right], false) = (plan.operator(), plan.inputs(), is_whole) else {
@@ -61,7 +61,7 @@ impl Region {
         let left = self.collect(left, room - 1, is_all_hinted, context, conditions)?;
         if join.kind == JoinKind::Inner {
             let right = self.collect(right, room - left.count_ones() as usize, is_all_hinted, context, conditions)?;
-            conditions.extend_from_slice(&join.conditions);
+            conditions.extend(join.conditions.iter().map(|condition| (condition.clone(), left | right)));
             return Some(left | right);
         }
         let needs = match self.owners_of(&plan.operator().columns_read()) {
@@ -88,9 +88,10 @@ impl Region {
         Set::MAX >> (Set::BITS as usize - self.vertices.len())
     }
 
-    fn with_conditions(mut self, conditions: &[Expr]) -> Region {
+    /// Each condition comes with the vertices that were below it.
+    fn with_conditions(mut self, conditions: &[(Expr, Set)]) -> Region {
         let mut earlier: Vec<(&Expr, Set)> = Vec::new();
-        for condition in conditions {
+        for (condition, below) in conditions {
             let mut needs = match self.owners_of(condition.columns()) {
                 0 => self.all(),
                 read => read,
@@ -98,6 +99,9 @@ impl Region {
             if !is_safe(condition) {
                 let guards = earlier.iter().filter(|(guard, _)| guard.columns().intersects(condition.columns()));
                 needs = guards.fold(needs, |needs, (_, guard_needs)| needs | guard_needs);
+                if self.depends_on_attached(condition, *below) {
+                    needs |= below;
+                }
             }
             earlier.push((condition, needs));
             if self.add_equality(condition).is_none() {
@@ -105,6 +109,16 @@ impl Region {
             }
         }
         self
+    }
+
+    /// Whether an attached vertex gives the condition a column, or tests one of its columns. That is how a subquery
+    /// looks by now: the first may fail for too many rows, and the second may be a guard.
+    fn depends_on_attached(&self, condition: &Expr, vertices: Set) -> bool {
+        let read = self.owners_of(condition.columns());
+        members(vertices).any(|vertex| {
+            let is_tested = |join: &Join| join.conditions.iter().any(|on| on.columns().intersects(condition.columns()));
+            self.attachment(1 << vertex).is_some_and(|(join, _)| read >> vertex & 1 == 1 || is_tested(join))
+        })
     }
 
     /// Records `a = b`, if both are columns of inner vertices and no vertex gets two columns in one set.
