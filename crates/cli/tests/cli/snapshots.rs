@@ -19,7 +19,6 @@ fn tpch() {
     let cache = tempfile::tempdir().unwrap();
     let data = tpch::generate(cache.path(), TPCH_SCALE).unwrap();
     let mut engines = Engines::new(&data);
-    engines.sessions.iter_mut().for_each(|(_, session)| session.add_data_folder(&data).unwrap());
     for query in tpch::queries(tpch::Parameters::Validation, TPCH_SCALE).unwrap() {
         let rows = engines.agreed_rows(&query.sql(), true);
         engines.snapshot("tpch", &query.name, &query.sql(), &rows);
@@ -33,28 +32,24 @@ fn rules() {
     let mut faults = Vec::new();
     for file in built_in.files() {
         let data = tempfile::tempdir().unwrap();
-        let mut engines = Engines::new(data.path());
-        for (backend, session) in &mut engines.sessions {
-            for table in &file.tables {
-                session.sql(&example_table(table, &data.path().join(*backend))).unwrap();
-            }
+        for table in &file.tables {
+            Session::new().unwrap().sql(&example_table(table, data.path())).unwrap();
         }
         for rule in &file.rules {
-            for (examples, fires) in [(&rule.fires, true), (&rule.skips, false)] {
-                for example in examples {
-                    if explain(engines.native(), &example.sql).rules_fired.contains(&rule.name) != fires {
-                        let verb = if fires { "did not fire" } else { "fired" };
-                        faults.push(format!("{} {verb} on: {}", rule.name, example.sql));
-                    }
-                    engines.rows_as_without_rules(&example.sql);
+            assert!(!rule.fires.is_empty(), "{} has no `fires` example", rule.name);
+            for (place, example) in rule.fires.iter().chain(&rule.skips).enumerate() {
+                let mut engines = Engines::new(data.path());
+                let (settings, sql) = example.sql.rsplit_once(';').unwrap_or(("", &example.sql));
+                engines.sessions.iter_mut().for_each(|(_, session)| _ = session.sql(settings).unwrap());
+                let (explanation, rows) = (explain(engines.native(), sql), engines.rows_as_without_rules(sql));
+                // The first example is the snapshot's, so there the rule must also win.
+                let rules = if place == 0 { explanation.rules_applied } else { explanation.rules_fired };
+                if rules.contains(&rule.name) != (place < rule.fires.len()) {
+                    faults.push(format!("{} is wrong about: {sql}", rule.name));
+                } else if place == 0 {
+                    engines.snapshot("rules", &rule.name, sql, &rows);
                 }
             }
-            let Some(example) = rule.fires.first() else {
-                faults.push(format!("{} has no `fires` example", rule.name));
-                continue;
-            };
-            let rows = engines.rows_as_without_rules(&example.sql);
-            engines.snapshot("rules", &rule.name, &example.sql, &rows);
         }
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
@@ -108,6 +103,7 @@ impl Engines {
             let mut session = Session::new().unwrap();
             session.set_backend(backend).unwrap();
             session.set_threads(NonZeroUsize::new(2).unwrap());
+            session.add_data_folder(data).unwrap();
             (backend, session)
         };
         let data_folder = data.display().to_string().trim_start_matches('/').to_owned();
