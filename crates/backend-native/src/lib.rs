@@ -19,7 +19,7 @@ mod sort;
 mod transform;
 
 use planforge_backend::{Backend, BatchStream, Resources};
-use planforge_ir::{Profile, Query, Result};
+use planforge_ir::{Costs, Profile, Query, Result};
 
 /// The engine that runs plans itself, on threads of this process.
 #[derive(Clone, Copy, Debug, Default)]
@@ -27,7 +27,9 @@ pub struct NativeBackend;
 
 impl Backend for NativeBackend {
     fn profile(&self) -> Profile {
-        Profile::default()
+        let usual = Profile::default();
+        // An exchange here holds all its rows at once, and fresh memory costs more than the copy does.
+        Profile { costs: Costs { exchange_byte: 4.0, ..usual.costs }, ..usual }
     }
 
     fn describe(&self, query: &Query, resources: &Resources) -> Result<String> {

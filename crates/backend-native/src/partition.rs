@@ -15,7 +15,7 @@ use crate::pipeline::{Emit, Flow, Stage, Worker, lock};
 const PARTITION_BITS: u32 = 6;
 const PARTITIONS: usize = 1 << PARTITION_BITS;
 /// How many rows a thread gathers before it splits them, so that the pieces are not tiny.
-const SPLIT_ROWS: usize = 16 * BATCH_ROWS;
+const SPLIT_ROWS: usize = 8 * BATCH_ROWS;
 const SMALL_ROWS: usize = 2 * BATCH_ROWS;
 
 /// The rows that have been pushed to it.

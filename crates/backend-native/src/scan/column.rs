@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, UInt32Array, new_empty_array};
+use arrow::array::{Array, ArrayRef, AsArray, UInt32Array, new_empty_array};
 use arrow::compute::take;
 use arrow::datatypes::{DataType as ArrowType, Field, Schema, TimeUnit};
 use parquet::arrow::ProjectionMask;
@@ -12,7 +12,6 @@ use parquet::arrow::arrow_reader::{
 };
 use parquet::errors::{ParquetError, Result};
 use parquet::file::metadata::ParquetMetaData;
-use parquet::file::serialized_reader::SerializedPageReader;
 use planforge_functions::layout::to_working;
 use planforge_ir::DataType;
 
@@ -44,7 +43,7 @@ impl Decoded {
         Ok(match self {
             Decoded::Values(values) => Decoded::Values(take(values, rows, None)?),
             Decoded::Coded { dictionary, codes } => {
-                let codes = UInt32Array::from(take(codes, rows, None)?.to_data());
+                let codes = take(codes, rows, None)?.as_primitive().clone();
                 Decoded::Coded { dictionary: dictionary.clone(), codes }
             }
         })
@@ -74,9 +73,7 @@ impl ColumnReader {
         let chunk = group.column(leaf);
         match Conversion::find(chunk.column_descr(), data_type).filter(|_| PageDecoder::supports(chunk)) {
             Some(conversion) => {
-                let pages = SerializedPageReader::new(Arc::new(file.clone()), chunk, group.num_rows() as usize, None)?;
-                let optional = chunk.column_descr().max_def_level() > 0;
-                let decoder = PageDecoder::new(Box::new(pages), conversion, data_type.to_arrow(), optional);
+                let decoder = PageDecoder::new(file, chunk, conversion, data_type.to_arrow())?;
                 Ok(ColumnReader::Own(Box::new(decoder)))
             }
             None => {

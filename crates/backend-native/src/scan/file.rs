@@ -20,6 +20,8 @@ pub struct OpenFile {
 
 /// Enough for a page header, unless it has the bounds of long strings.
 const HEADER_BYTES: usize = 256;
+/// From this size on, clearing a buffer costs more than the further system calls that fill one that is not cleared.
+const LARGE_BYTES: usize = 1 << 16;
 
 impl OpenFile {
     pub fn open(path: &Path) -> io::Result<OpenFile> {
@@ -42,8 +44,16 @@ impl ChunkReader for OpenFile {
     }
 
     fn get_bytes(&self, position: u64, length: usize) -> Result<Bytes> {
-        let mut bytes = vec![0; length];
-        Cursor { file: self.clone(), position }.read_exact(&mut bytes)?;
+        if length < LARGE_BYTES {
+            let mut bytes = vec![0; length];
+            Cursor { file: self.clone(), position }.read_exact(&mut bytes)?;
+            return Ok(bytes.into());
+        }
+        let (mut file, mut bytes) = (lock(&self.file), Vec::with_capacity(length));
+        file.seek(SeekFrom::Start(position))?;
+        if (&*file).take(length as u64).read_to_end(&mut bytes)? < length {
+            return Err(io::Error::from(io::ErrorKind::UnexpectedEof).into());
+        }
         Ok(bytes.into())
     }
 }
@@ -56,10 +66,19 @@ pub struct Cursor {
 
 impl Read for Cursor {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let mut file = lock(&self.file.file);
-        file.seek(SeekFrom::Start(self.position))?;
-        let length = file.read(buffer)?;
+        let length = read_at(&lock(&self.file.file), buffer, self.position)?;
         self.position += length as u64;
         Ok(length)
     }
+}
+
+#[cfg(unix)]
+fn read_at(file: &File, buffer: &mut [u8], position: u64) -> io::Result<usize> {
+    std::os::unix::fs::FileExt::read_at(file, buffer, position)
+}
+
+#[cfg(not(unix))]
+fn read_at(mut file: &File, buffer: &mut [u8], position: u64) -> io::Result<usize> {
+    file.seek(SeekFrom::Start(position))?;
+    file.read(buffer)
 }

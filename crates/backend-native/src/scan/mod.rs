@@ -10,6 +10,7 @@ mod pages;
 mod plain;
 mod row_group;
 mod sieve;
+mod snappy;
 
 use std::sync::{Arc, OnceLock};
 

@@ -2,25 +2,31 @@
 //!
 //! A read never crosses the end of a page. A page is decompressed only when a row of it is wanted.
 
+use std::sync::Arc;
+
 use arrow::array::{Array, ArrayRef, UInt32Array};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::take;
 use arrow::datatypes::DataType as ArrowType;
 use bytes::Bytes;
-use parquet::basic::Encoding;
+use parquet::basic::{Compression, Encoding};
 use parquet::column::page::{Page, PageReader};
 use parquet::errors::Result;
 use parquet::file::metadata::ColumnChunkMetaData;
+use parquet::file::serialized_reader::SerializedPageReader;
 
 use super::column::Decoded;
-use super::damaged;
+use super::file::OpenFile;
 use super::hybrid::Hybrid;
 use super::plain::{Conversion, Plain};
+use super::{damaged, snappy};
 use crate::batch::gather;
 
 /// A cursor over a column chunk.
 pub struct PageDecoder {
-    pages: Box<dyn PageReader>,
+    pages: SerializedPageReader<OpenFile>,
+    /// Whether the pages come still compressed, by Snappy.
+    is_snappy: bool,
     conversion: Conversion,
     data_type: ArrowType,
     optional: bool,
@@ -59,8 +65,28 @@ impl PageDecoder {
         is_flat && chunk.encodings().next().is_some() && chunk.encodings().all(is_known)
     }
 
-    pub fn new(pages: Box<dyn PageReader>, conversion: Conversion, data_type: ArrowType, optional: bool) -> Self {
-        PageDecoder { pages, conversion, data_type, optional, dictionary: None, page: None, left: 0, skipped: 0 }
+    pub fn new(
+        file: &OpenFile,
+        chunk: &ColumnChunkMetaData,
+        conversion: Conversion,
+        data_type: ArrowType,
+    ) -> Result<Self> {
+        let (is_snappy, optional) =
+            (chunk.compression() == Compression::SNAPPY, chunk.column_descr().max_def_level() > 0);
+        let as_stored = || chunk.clone().into_builder().set_compression(Compression::UNCOMPRESSED).build();
+        let chunk = if is_snappy { &as_stored()? } else { chunk };
+        let pages = SerializedPageReader::new(Arc::new(file.clone()), chunk, chunk.num_values() as usize, None)?;
+        Ok(PageDecoder {
+            pages,
+            is_snappy,
+            conversion,
+            data_type,
+            optional,
+            dictionary: None,
+            page: None,
+            left: 0,
+            skipped: 0,
+        })
     }
 
     /// How many rows the next read may cover: at least one.
@@ -105,13 +131,19 @@ impl PageDecoder {
             false => Err(damaged("a page's levels run past its end")),
         };
         let (encoding, (levels, data)) = match self.pages.get_next_page()? {
-            Some(Page::DataPage { buf, encoding, .. }) if !self.optional => (encoding, (Bytes::new(), buf)),
+            Some(Page::DataPage { buf, encoding, .. }) if !self.optional => {
+                (encoding, (Bytes::new(), self.decompressed(buf)?))
+            }
             Some(Page::DataPage { buf, encoding, def_level_encoding: Encoding::RLE, .. }) => {
+                let buf = self.decompressed(buf)?;
                 let length = buf.first_chunk().map_or(0, |&length| u32::from_le_bytes(length));
                 (encoding, split(split(buf, 4)?.1, length as usize)?)
             }
-            Some(Page::DataPageV2 { buf, encoding, def_levels_byte_len, rep_levels_byte_len, .. }) => {
-                (encoding, split(split(buf, rep_levels_byte_len as usize)?.1, def_levels_byte_len as usize)?)
+            Some(Page::DataPageV2 {
+                buf, encoding, def_levels_byte_len, rep_levels_byte_len, is_compressed, ..
+            }) => {
+                let (levels, data) = split(split(buf, rep_levels_byte_len as usize)?.1, def_levels_byte_len as usize)?;
+                (encoding, (levels, if is_compressed { self.decompressed(data)? } else { data }))
             }
             _ => return Err(damaged("a page is not of the kind that the footer says")),
         };
@@ -127,12 +159,20 @@ impl PageDecoder {
         Ok(OpenPage { levels: self.optional.then(|| Hybrid::new(levels, 1)).transpose()?, values })
     }
 
+    /// Some writers store nothing at all for no values.
+    fn decompressed(&self, data: Bytes) -> Result<Bytes> {
+        if self.is_snappy && !data.is_empty() { snappy::decompress(data) } else { Ok(data) }
+    }
+
     fn dictionary(&mut self) -> Result<ArrayRef> {
         if self.dictionary.is_none()
             && let Some(Page::DictionaryPage { buf, num_values, .. }) = self.pages.take_deferred_dictionary()?
         {
-            self.dictionary =
-                Some(Plain::new(buf, self.conversion).read(num_values as usize, None, &self.data_type)?);
+            self.dictionary = Some(Plain::new(self.decompressed(buf)?, self.conversion).read(
+                num_values as usize,
+                None,
+                &self.data_type,
+            )?);
         }
         self.dictionary.clone().ok_or_else(|| damaged("a column lacks its dictionary"))
     }

@@ -70,7 +70,10 @@ impl Plain {
 
     /// The next values, or only those at some ascending indices among them.
     pub fn read(&mut self, count: usize, indices: Option<&[u32]>, data_type: &ArrowType) -> Result<ArrayRef> {
+        let is_as_stored = indices.is_none() && cfg!(target_endian = "little");
         let values = match self.conversion {
+            Conversion::Copy32 if is_as_stored => self.share(4, count)?,
+            Conversion::Copy64 if is_as_stored => self.share(8, count)?,
             Conversion::Copy32 => self.little_endian(count, indices, i32::from_le_bytes)?,
             Conversion::Copy64 => self.little_endian(count, indices, i64::from_le_bytes)?,
             Conversion::Widen => self.little_endian(count, indices, |bytes| i64::from(i32::from_le_bytes(bytes)))?,
@@ -94,6 +97,13 @@ impl Plain {
         }
         self.position += count * size;
         Ok(rest)
+    }
+
+    /// The page's own bytes, which are copied later only if they are not aligned.
+    fn share(&mut self, size: usize, count: usize) -> Result<Buffer> {
+        let start = self.position;
+        self.advance(size, count)?;
+        Ok(self.data.slice_with_length(start, size * count))
     }
 
     fn little_endian<const SIZE: usize, T: ArrowNativeType>(

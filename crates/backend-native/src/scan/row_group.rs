@@ -145,7 +145,7 @@ impl ActiveSieve<'_> {
         let (sieve, rows) = (self.sieve, batch.len());
         let by_code = if sieve.suits_dictionaries() { Some(batch.decode(sieve.columns[0])?) } else { None };
         let passing = match by_code {
-            Some(Decoded::Coded { dictionary, codes }) if dictionary.len() <= group_rows / 4 => {
+            Some(Decoded::Coded { dictionary, codes }) if dictionary.len() <= group_rows / 3 => {
                 let verdicts = match &mut self.verdicts {
                     Some(verdicts) => verdicts,
                     unknown => unknown.insert(sieve.verdicts(dictionary)?),

@@ -205,9 +205,10 @@ fn a_footer_that_miscounts_rows_is_refused() {
 fn a_damaged_or_missing_file_is_named() {
     let (mut fixture, mut random) = (Fixture::new(), StdRng::seed_from_u64(6));
     let batch = sample(300).project(&[0, 1, 2, 5, 8, 14, 38]).unwrap();
-    for writer in writers() {
+    let uncompressed = writers().into_iter().map(|writer| writer.set_compression(Compression::UNCOMPRESSED));
+    for writer in uncompressed.chain(writers().into_iter().take(2)) {
         let path = fixture.new_path();
-        write(&path, &batch, writer.set_compression(Compression::UNCOMPRESSED).build());
+        write(&path, &batch, writer.build());
         let (scan, whole) = (fixture.scan(&path), std::fs::read(&path).unwrap());
         let fails = || {
             let error = start(&scan, scan.columns(), 2).unwrap().find_map(Result::err);
