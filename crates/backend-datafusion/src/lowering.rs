@@ -122,8 +122,10 @@ impl Lowering<'_> {
             Operator::HashJoin(join) => self.hash_join(join, plan, wanted),
             Operator::NestedLoopJoin(join) => self.nested_loop_join(join, plan, wanted),
             Operator::HashAggregate(aggregate) | Operator::PartialAggregate(aggregate) => {
-                let input = self.lower(&inputs[0], &read)?;
-                self.aggregate(aggregate, matches!(plan.operator(), Operator::PartialAggregate(_)), input)
+                let mut aggregate = aggregate.clone();
+                aggregate.aggregates.retain(|named| wanted.contains(named.column.id));
+                let input = self.lower(&inputs[0], &Operator::HashAggregate(aggregate.clone()).columns_read())?;
+                self.aggregate(&aggregate, matches!(plan.operator(), Operator::PartialAggregate(_)), input)
             }
             // The mode of the operator above it makes DataFusion add the exchange.
             Operator::Exchange(_) => self.lower(&inputs[0], wanted),

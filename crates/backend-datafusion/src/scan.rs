@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType as ArrowType, Field, Schema, SchemaRef};
+use arrow::datatypes::Field;
 use datafusion_common::Result;
 use datafusion_datasource::file::FileSource;
 use datafusion_datasource::file_scan_config::FileScanConfigBuilder;
@@ -12,8 +12,6 @@ use datafusion_datasource_parquet::source::ParquetSource;
 use datafusion_execution::object_store::ObjectStoreUrl;
 use datafusion_physical_expr::projection::{ProjectionExpr, ProjectionExprs};
 use datafusion_physical_plan::ExecutionPlan;
-use parquet::arrow::parquet_to_arrow_schema;
-use parquet::basic::Type as PhysicalType;
 use planforge_ir::{Column, ColumnSet, Error, Scan, Value};
 use planforge_lowering::{FileGroup, Kernel, Origin, ScannedFile, file_groups, is_portable, split_conditions};
 
@@ -33,7 +31,7 @@ impl Lowering<'_> {
     }
 
     fn source(&mut self, scan: &Scan, group: &FileGroup, columns: &[Column]) -> Result<Arc<dyn ExecutionPlan>> {
-        let stored = decoded_schema(scan, group)?;
+        let stored = group.decoded_schema(scan).map_err(external)?;
         let partition_fields = &scan.table.fields()[scan.table.fields().len() - scan.table.partition_field_count()..];
         // A file may hold a column with a partition column's name, which DataFusion would confuse with it.
         let constants = partition_fields
@@ -66,34 +64,6 @@ impl Lowering<'_> {
         let plan = DataSourceExec::from_data_source(files.build());
         let workers = self.configuration.execution.target_partitions;
         Ok(plan.repartitioned(workers, self.configuration)?.unwrap_or(plan))
-    }
-}
-
-/// The files' schema, with the scan's columns in the working layout wherever the decoder can produce that.
-/// Like Spark, it ignores the Arrow schema that a file may hold.
-fn decoded_schema(scan: &Scan, group: &FileGroup) -> Result<SchemaRef> {
-    let metadata = group.footer.file_metadata();
-    let schema = parquet_to_arrow_schema(metadata.schema_descr(), None)
-        .map_err(|cause| external(group.files[0].file.read_error(cause)))?;
-    let mut fields: Vec<Field> = schema.fields().iter().map(|field| Field::clone(field)).collect();
-    for (item, origin) in scan.columns.iter().zip(&group.origins) {
-        let Origin::Stored(index) = *origin else { continue };
-        let stored = &metadata.schema().get_fields()[index];
-        let is_int96 = stored.is_primitive() && stored.get_physical_type() == PhysicalType::INT96;
-        let working = item.column.data_type.to_arrow();
-        if is_int96 || decodes_as(fields[index].data_type(), &working) {
-            fields[index].set_data_type(working);
-        }
-    }
-    Ok(Arc::new(Schema::new(fields)))
-}
-
-fn decodes_as(stored: &ArrowType, working: &ArrowType) -> bool {
-    use ArrowType::*;
-    match (stored, working) {
-        (Utf8 | Binary, Utf8View) | (Binary, BinaryView) => true,
-        (Decimal128(precision, scale), Decimal64(p, s)) => (precision, scale) == (p, s),
-        _ => false,
     }
 }
 

@@ -7,35 +7,43 @@ use arrow::array::{ArrayRef, AsArray};
 use arrow::compute::filter;
 use planforge_functions::aggregate::{self, accumulator};
 use planforge_ir::print::Names;
-use planforge_ir::{Aggregate, AggregateCall, Column, DataType, Expr, Result};
+use planforge_ir::{Aggregate, AggregateCall, Column, DataType, Expr, Result, Value};
 use planforge_lowering::{Kernel, only_where};
 use polars::prelude::{self as pl, LazyFrame, PlSmallStr};
 
 use crate::bridge::{from_arrow, internal, polars_type, to_arrow};
+use crate::expression::literal;
 use crate::lowering::{Lowering, extend};
 
 /// The first two steps of an aggregate, as they are put together. Nothing is in either twice.
 pub struct Steps<'a> {
     pub lowering: &'a mut Lowering,
+    pub has_keys: bool,
     arguments: Vec<(Expr, PlSmallStr, pl::Expr)>,
     reductions: Vec<(pl::Expr, PlSmallStr)>,
 }
 
 impl Lowering {
     pub fn aggregate(&mut self, aggregate: &Aggregate, input: LazyFrame) -> Result<LazyFrame> {
-        if aggregate.keys.is_empty() && aggregate.aggregates.is_empty() {
-            return self.blank_rows(1);
-        }
         let keys = aggregate.keys.iter().map(|key| self.key(&Expr::column(key))).collect::<Result<Vec<_>>>()?;
         let mut results: Vec<(Column, pl::Expr)> =
             aggregate.keys.iter().map(|key| (key.clone(), self.column(key))).collect();
-        let mut steps = Steps { lowering: self, arguments: Vec::new(), reductions: Vec::new() };
+        let mut steps =
+            Steps { lowering: self, has_keys: !keys.is_empty(), arguments: Vec::new(), reductions: Vec::new() };
         for named in &aggregate.aggregates {
-            results.push((named.column.clone(), steps.result(&named.call)?));
+            // A call whose result nothing reads must not fail the query.
+            let is_read = steps.lowering.read.contains(named.column.id);
+            let result =
+                if is_read { steps.result(&named.call)? } else { literal(&Value::Null, &named.call.data_type)? };
+            results.push((named.column.clone(), result));
         }
         let rows = extend(input, steps.arguments.into_iter().map(|(_, name, value)| value.alias(name)).collect());
         let reductions: Vec<_> = steps.reductions.into_iter().map(|(reduction, name)| reduction.alias(name)).collect();
-        let groups = if keys.is_empty() { rows.select(reductions) } else { rows.group_by(keys).agg(reductions) };
+        let groups = match (keys.is_empty(), reductions.is_empty()) {
+            (true, true) => self.blank_rows(1)?,
+            (true, false) => rows.select(reductions),
+            (false, _) => rows.group_by(keys).agg(reductions),
+        };
         Ok(self.select(groups, results))
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, Decimal64Array, Decimal128Array, NullArray, make_array};
 use arrow::datatypes::{DataType as ArrowType, Decimal64Type, Decimal128Type};
-use arrow::ffi::{FFI_ArrowArray, FFI_ArrowSchema, from_ffi_and_data_type};
+use arrow::ffi::{FFI_ArrowArray, from_ffi_and_data_type};
 use planforge_ir::{DataType, Error, Result};
 use polars::prelude::{self as pl, CompatLevel, PlSmallStr, PolarsError, Series};
 use polars_arrow::ffi;
@@ -50,32 +50,13 @@ pub fn to_arrow(series: &Series, data_type: &DataType) -> Result<ArrayRef> {
         ArrowType::Decimal64(precision, scale) => ArrowType::Decimal128(precision, scale),
         layout => layout,
     };
-    // SAFETY: the physical type was checked above, and has the buffers of `layout`.
-    let array = unsafe { import(chunk, layout) }?;
+    // SAFETY: both are the `repr(C)` struct `ArrowArray` of the interface, and the move passes on the duty to release.
+    let exported = unsafe { transmute::<ffi::ArrowArray, FFI_ArrowArray>(ffi::export_array_to_c(chunk)) };
+    // SAFETY: Polars has just exported it, and its physical type, checked above, has the buffers of `layout`.
+    let array = make_array(unsafe { from_ffi_and_data_type(exported, layout) }?);
     let ArrowType::Decimal64(precision, scale) = data_type.to_arrow() else { return Ok(array) };
     let narrow: Decimal64Array = array.as_primitive::<Decimal128Type>().unary(|digits| digits as i64);
     Ok(Arc::new(narrow.with_precision_and_scale(precision, scale)?))
-}
-
-/// A series of any type, in the Arrow type that Polars itself exports it as.
-pub fn to_any_arrow(series: &Series) -> Result<ArrayRef> {
-    let chunk = series.rechunk().to_arrow(0, CompatLevel::newest());
-    let field = ffi::export_field_to_c(&pl::ArrowField::new(PlSmallStr::EMPTY, chunk.dtype().clone(), true));
-    // SAFETY: both are the `repr(C)` struct `ArrowSchema` of the interface, and the move passes on the duty to release.
-    let field = unsafe { transmute::<ffi::ArrowSchema, FFI_ArrowSchema>(field) };
-    let layout = ArrowType::try_from(&field)?;
-    // SAFETY: `layout` is the chunk's own type.
-    unsafe { import(chunk, layout) }
-}
-
-/// # Safety
-///
-/// The chunk must have the buffers of `layout`.
-unsafe fn import(chunk: pl::ArrayRef, layout: ArrowType) -> Result<ArrayRef> {
-    // SAFETY: both are the `repr(C)` struct `ArrowArray` of the interface, and the move passes on the duty to release.
-    let exported = unsafe { transmute::<ffi::ArrowArray, FFI_ArrowArray>(ffi::export_array_to_c(chunk)) };
-    // SAFETY: Polars has just exported it, and the caller vouches for the type.
-    Ok(make_array(unsafe { from_ffi_and_data_type(exported, layout) }?))
 }
 
 /// An array in the working layout, as a series of the type's [`polars_type`].

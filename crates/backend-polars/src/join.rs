@@ -8,7 +8,7 @@ use planforge_lowering::EquiKeys;
 use polars::prelude::{self as pl, JoinArgs, JoinBuildSide, JoinCoalesce, JoinType, LazyFrame, PlSmallStr};
 
 use crate::expression::literal;
-use crate::lowering::{Lowering, extend};
+use crate::lowering::{Lowering, extend, without_pushdown};
 
 /// An input of a join, and the names of the columns that it is joined on. Without any it is joined across.
 #[derive(Clone)]
@@ -63,7 +63,8 @@ impl Lowering {
         }
         let (left, right) = (self.side(left, &[])?, self.side(right, &[])?);
         self.join_by_pairs(&join.kind, plan, left, right, |lowering, left, right| {
-            lowering.pinned_filter(left.join(JoinType::Cross, right, false), &join.conditions)
+            // Given a filter, Polars would choose another join, and it panics on a range join with a forced side.
+            lowering.filter(without_pushdown(left.join(JoinType::Cross, right, false)), &join.conditions)
         })
     }
 

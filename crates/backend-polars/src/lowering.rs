@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 
 use planforge_functions::{Safety, safety};
 use planforge_ir::{
-    Column, DataType, Error, Expr, Limit, Operator, Plan, Projection, Query, Result, SharedId, SortKey, Union,
-    with_stack,
+    Column, ColumnSet, DataType, Error, Expr, Limit, Operator, Plan, Projection, Query, Result, SharedId, SortKey,
+    Union, with_stack,
 };
 use planforge_lowering::{Kernel, Naming, split_conditions};
 use polars::prelude::{self as pl, IdxSize, LazyFrame, OptFlags, PlSmallStr, SortMultipleOptions, UnionArgs};
@@ -30,14 +30,18 @@ pub struct Lowering {
     pub naming: Naming,
     pub failure: Failure,
     pub tables: BTreeMap<String, String>,
+    /// The columns that some operator reads or the query returns.
+    pub read: ColumnSet,
     shared: BTreeMap<SharedId, LazyFrame>,
 }
 
 impl Lowered {
     pub fn new(query: &Query) -> Result<Lowered> {
         let naming = Naming::new(query);
+        let returned: ColumnSet = query.outputs.iter().map(|output| &output.column).collect();
+        let read = query.plan.nodes().fold(returned, |read, node| read.union(&node.operator().columns_read()));
         let mut lowering =
-            Lowering { naming, failure: Failure::default(), tables: BTreeMap::new(), shared: BTreeMap::new() };
+            Lowering { naming, failure: Failure::default(), tables: BTreeMap::new(), read, shared: BTreeMap::new() };
         let rows = lowering.lower(&query.plan)?;
         let outputs = query.outputs.iter().map(|output| lowering.name(&output.column)).collect();
         let is_output = |column: &&Column| query.outputs.iter().any(|output| output.column == **column);
@@ -110,7 +114,7 @@ impl Lowering {
     pub fn project(&mut self, rows: LazyFrame, projections: &[Projection]) -> Result<LazyFrame> {
         let values = projections.iter().map(|item| Ok((item.column.clone(), self.expr(&item.expr)?)));
         let values = values.collect::<Result<_>>()?;
-        Ok(self.select(rows, values))
+        Ok(shield_volatile(self.select(rows, values), projections.iter().map(|item| &item.expr)))
     }
 
     /// The rows on which all conditions are true, perhaps with more columns.
@@ -128,7 +132,7 @@ impl Lowering {
     }
 
     /// A filter that stays where it is: Polars moves none below the step that computes its column.
-    pub fn pinned_filter(&mut self, rows: LazyFrame, conditions: &[Expr]) -> Result<LazyFrame> {
+    fn pinned_filter(&mut self, rows: LazyFrame, conditions: &[Expr]) -> Result<LazyFrame> {
         if conditions.is_empty() {
             return Ok(rows);
         }
@@ -137,7 +141,7 @@ impl Lowering {
             [only] if safety(only) == Safety::Safe => self.expr(only)?,
             _ => self.call_on_columns(Kernel::of_conditions(conditions)?),
         };
-        Ok(rows.with_column(test.alias(passes.clone())).filter(pl::Expr::Column(passes)))
+        Ok(shield_volatile(rows.with_column(test.alias(passes.clone())).filter(pl::Expr::Column(passes)), conditions))
     }
 
     fn limit(&mut self, rows: LazyFrame, limit: &Limit) -> Result<LazyFrame> {
@@ -199,4 +203,14 @@ impl Lowering {
 /// The frame with these named values too, of which there may be none.
 pub fn extend(rows: LazyFrame, values: Vec<pl::Expr>) -> LazyFrame {
     if values.is_empty() { rows } else { rows.with_columns(values) }
+}
+
+/// The same rows, through a step that Polars moves no filter or limit below.
+pub fn without_pushdown(rows: LazyFrame) -> LazyFrame {
+    rows.map(Ok, OptFlags::STREAMING, None, Some("NO PUSHDOWN"))
+}
+
+/// Keeps later filters from changing which rows a volatile expression among these is evaluated on.
+fn shield_volatile<'a>(rows: LazyFrame, exprs: impl IntoIterator<Item = &'a Expr>) -> LazyFrame {
+    if exprs.into_iter().any(|expr| safety(expr) == Safety::Volatile) { without_pushdown(rows) } else { rows }
 }

@@ -21,6 +21,8 @@ impl Steps<'_> {
     pub fn reduction(&mut self, call: &AggregateCall) -> Result<Option<pl::Expr>> {
         let passed = |arg: &Expr| only_where(call.filter.as_ref(), arg);
         Ok(Some(match (call.function.name, call.args.as_slice(), call.distinct) {
+            // Polars would make the `len` of a whole union a sum in a type that this build of it lacks.
+            ("count", [], _) if call.filter.is_none() && !self.has_keys => self.count(&Expr::boolean(true))?,
             ("count", [], _) if call.filter.is_none() => self.reduce("count", pl::len()).cast(pl::DataType::Int64),
             ("count", [arg], false) => self.count(&passed(arg))?,
             ("count", args, false) => {

@@ -1,50 +1,60 @@
 //! Scans. Polars gets a list of files and infers nothing from their paths: partition values are looked up by file.
 
 use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use planforge_ir::{Column, DataType, Error, Result, Scan, Value};
 use planforge_lowering::{FileGroup, Kernel, Origin, ScannedFile, file_groups};
 use polars::io::HiveOptions;
-use polars::prelude::{self as pl, IdxCa, IdxSize, LazyFrame, PlRefPath, PlSmallStr, ScanArgsParquet, TimeUnit};
+use polars::prelude::{
+    self as pl, IdxCa, IdxSize, LazyFrame, PlRefPath, PlSmallStr, ScanArgsParquet, SchemaRef, TimeUnit,
+};
 
-use crate::bridge::{from_arrow, internal, polars_type, to_any_arrow};
+use crate::bridge::{internal, polars_type};
 use crate::expression::{literal, series};
 use crate::lowering::Lowering;
 
 /// The column that holds each row's path.
 const PATH: PlSmallStr = PlSmallStr::from_static("(path of the file)");
+/// The column that holds each row's number in all the files together.
+const ROW: PlSmallStr = PlSmallStr::from_static("(number of the row)");
+
+/// Some rows of a scan, and how to get each of its columns from them.
+type Source = (LazyFrame, Vec<(Column, pl::Expr)>);
 
 impl Lowering {
     pub fn scan(&mut self, scan: &Scan, columns: &[Column]) -> Result<LazyFrame> {
-        let sources = file_groups(scan)?.iter().map(|group| self.source(scan, group)).collect::<Result<_>>()?;
+        let mut sources = Vec::new();
+        for group in file_groups(scan)? {
+            if let Some(source) = self.source(scan, &group)? {
+                sources.push(source);
+            } else {
+                for file in &group.files {
+                    sources.push(self.source_of_kernels(scan, &group, file)?);
+                }
+            }
+        }
         let rows = self.concatenate(sources, columns)?;
         self.filter(rows, &scan.conditions)
     }
 
-    fn source(&mut self, scan: &Scan, group: &FileGroup) -> Result<(LazyFrame, Vec<(Column, pl::Expr)>)> {
+    /// The files as one scan of Polars, if it can open them.
+    fn source(&mut self, scan: &Scan, group: &FileGroup) -> Result<Option<Source>> {
         let paths = group.files.iter().map(path).collect::<Result<Vec<_>>>()?;
+        let Some((rows, schema)) = open(group, &paths) else { return Ok(None) };
         self.tables.insert(paths[0].to_string(), scan.table.name().to_owned());
-        let arguments = ScanArgsParquet {
-            glob: false,
-            hive_options: HiveOptions::new_disabled(),
-            include_file_paths: group
-                .origins
-                .iter()
-                .any(|origin| matches!(origin, Origin::Partition(_)))
-                .then_some(PATH),
-            ..ScanArgsParquet::default()
-        };
-        let unreadable = |cause| group.files[0].file.read_error(cause);
-        let mut rows = LazyFrame::scan_parquet_files(paths.iter().cloned().collect(), arguments).map_err(unreadable)?;
-        let schema = rows.collect_schema().map_err(unreadable)?;
-
+        let mut reads_row_numbers = false;
         let values = scan.columns.iter().zip(&group.origins).map(|(item, origin)| {
             let data_type = &item.column.data_type;
             let value = match *origin {
                 Origin::Stored(index) => {
                     let name = group.footer.file_metadata().schema().get_fields()[index].name();
-                    let stored = schema.try_get(name).map_err(unreadable)?.clone();
-                    self.stored(pl::Field::new(name.into(), stored), data_type, &group.files[0])?
+                    if let Some(column) = decoded_by_polars(name, schema.try_get(name).map_err(internal)?, data_type) {
+                        column
+                    } else {
+                        reads_row_numbers = true;
+                        self.by_row(group.column_by_row(scan, index, data_type)?)
+                    }
                 }
                 Origin::Partition(position) => {
                     let values =
@@ -55,34 +65,32 @@ impl Lowering {
             };
             Ok((item.column.clone(), value))
         });
-        Ok((rows, values.collect::<Result<_>>()?))
+        let values = values.collect::<Result<_>>()?;
+        Ok(Some((if reads_row_numbers { rows.with_row_index(ROW, None) } else { rows }, values)))
     }
 
-    /// A column of the files, in the type in which Polars holds `data_type`.
-    fn stored(&self, field: pl::Field, data_type: &DataType, first: &ScannedFile) -> Result<pl::Expr> {
-        let (column, target) = (pl::Expr::Column(field.name.clone()), polars_type(data_type));
-        let unit = match field.dtype {
-            pl::DataType::Datetime(unit, _) | pl::DataType::Duration(unit) => Some(unit),
-            _ => None,
-        };
-        Ok(match unit {
-            _ if field.dtype == target => column,
-            // Polars obeys a file's Arrow schema, which Spark ignores, and reads seconds as milliseconds.
-            Some(TimeUnit::Milliseconds) if *data_type == DataType::Int64 => {
-                let what = format!("Reading the Arrow time column `{}` as BIGINT on the Polars backend", field.name);
-                return Err(Error::not_implemented(what));
-            }
-            Some(unit) if unit == TimeUnit::Microseconds || *data_type == DataType::Int64 => column.cast(target),
-            _ => {
-                let kernel = Kernel::conversion(first.file.clone(), data_type);
-                self.function(&kernel.to_string(), vec![column], target, move |inputs| {
-                    let stored = inputs[0].as_materialized_series();
-                    refuse_saturated_timestamps(stored)?;
-                    let array = kernel.run(&[to_any_arrow(stored)?], stored.len())?;
-                    from_arrow(PlSmallStr::EMPTY, &array, kernel.data_type())
-                })
-            }
-        })
+    /// A file that Polars cannot open: it counts the rows, and kernels read every column.
+    fn source_of_kernels(&mut self, scan: &Scan, group: &FileGroup, file: &ScannedFile) -> Result<Source> {
+        let alone =
+            FileGroup { files: vec![file.clone()], footer: file.file.footer()?, origins: group.origins.clone() };
+        let values = scan.columns.iter().zip(&group.origins).map(|(item, origin)| {
+            let data_type = &item.column.data_type;
+            let value = match *origin {
+                Origin::Stored(index) => self.by_row(alone.column_by_row(scan, index, data_type)?),
+                Origin::Partition(position) => {
+                    literal(&scan.table.partitions()[file.partition].values[position], data_type)?
+                }
+                Origin::Missing => literal(&Value::Null, data_type)?,
+            };
+            Ok((item.column.clone(), value))
+        });
+        let values = values.collect::<Result<_>>()?;
+        let rows = alone.footer.row_groups().iter().map(|row_group| row_group.num_rows() as usize).sum();
+        Ok((self.blank_rows(rows)?.with_row_index(ROW, None), values))
+    }
+
+    fn by_row(&self, kernel: Kernel) -> pl::Expr {
+        self.call(kernel, vec![(pl::Expr::Column(ROW).cast(pl::DataType::Int64), DataType::Int64)])
     }
 
     /// On each row, the one of `values` that stands where the row's file does in `paths`.
@@ -108,12 +116,34 @@ fn path(ScannedFile { file, .. }: &ScannedFile) -> Result<PlRefPath> {
     PlRefPath::try_from_pathbuf(absolute).map_err(|cause| file.read_error(cause))
 }
 
-/// Polars decodes INT96 as nanoseconds, and gives the largest for any that do not fit.
-fn refuse_saturated_timestamps(stored: &pl::Series) -> Result<()> {
-    match stored.try_datetime() {
-        Some(instants) if instants.physical().iter().any(|instant| instant == Some(i64::MAX)) => {
-            Err(Error::not_implemented("Reading an INT96 timestamp before 1678 or after 2261 on the Polars backend"))
+/// The column as a value of the type's [`polars_type`], if Polars decodes it as Spark does. It does not where it
+/// obeys the Arrow schema that a writer left in the file, or reads INT96 as nanoseconds, which end in 2262.
+fn decoded_by_polars(name: &str, stored: &pl::DataType, data_type: &DataType) -> Option<pl::Expr> {
+    let (column, target) = (pl::Expr::Column(name.into()), polars_type(data_type));
+    let is_exact = match stored {
+        _ if *stored == target => return Some(column),
+        pl::DataType::Datetime(TimeUnit::Microseconds, _) => {
+            matches!(data_type, DataType::Timestamp | DataType::TimestampNtz)
         }
-        _ => Ok(()),
+        _ => stored.is_integer() && data_type.is_integer(),
+    };
+    is_exact.then(|| column.cast(target))
+}
+
+/// Polars' scan of the files and its schema, unless it cannot take their footers. It rejects a column order that
+/// is new to it, as recent writers give INT96, and panics on an Arrow type that this build of it lacks.
+fn open(group: &FileGroup, paths: &[PlRefPath]) -> Option<(LazyFrame, SchemaRef)> {
+    if group.has_extension_types() {
+        return None;
     }
+    let reads_partitions = group.origins.iter().any(|origin| matches!(origin, Origin::Partition(_)));
+    let arguments = ScanArgsParquet {
+        glob: false,
+        hive_options: HiveOptions::new_disabled(),
+        include_file_paths: reads_partitions.then_some(PATH),
+        ..ScanArgsParquet::default()
+    };
+    let mut rows = LazyFrame::scan_parquet_files(paths.iter().cloned().collect(), arguments).ok()?;
+    let schema = catch_unwind(AssertUnwindSafe(|| rows.collect_schema())).ok()?.ok()?;
+    Some((rows, schema))
 }

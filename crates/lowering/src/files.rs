@@ -68,7 +68,10 @@ fn have_one_schema(a: &ParquetMetaData, b: &ParquetMetaData) -> bool {
         let entries = footer.file_metadata().key_value_metadata()?;
         entries.iter().find(|entry| entry.key == ARROW_SCHEMA_META_KEY)?.value.as_ref()
     }
-    a.file_metadata().schema() == b.file_metadata().schema() && arrow_schema(a) == arrow_schema(b)
+    let (first, second) = (a.file_metadata(), b.file_metadata());
+    first.schema() == second.schema()
+        && first.column_orders() == second.column_orders()
+        && arrow_schema(a) == arrow_schema(b)
 }
 
 fn origins(scan: &Scan, file: &ParquetFile, footer: &ParquetMetaData) -> Result<Vec<Origin>> {

@@ -1,6 +1,7 @@
 //! What handing a plan to another engine takes, whichever the engine: which operations it may do in its own
 //! way, our kernels for the others, and which files it may read as one.
 
+mod decoding;
 mod files;
 mod kernel;
 mod naming;

@@ -5,7 +5,7 @@ use planforge_ir::{
     SortKey, Union, Value,
 };
 
-use crate::{Builder, at, bigint, call, integers};
+use crate::{Builder, ENGINES, RESOURCES, at, bigint, call, integers};
 
 /// Each type, with a smaller and a larger value.
 pub fn samples() -> Vec<(DataType, [Value; 2])> {
@@ -126,4 +126,17 @@ fn a_fallible_condition_stays_above_the_join_that_guards_it() {
     let join = Operator::HashJoin(HashJoin { kind: JoinKind::Inner, keys, residual: Vec::new() });
     builder.expect(&Plan::new(join, vec![left.clone(), right]).filter([divides.clone()]), &integers(&[[2, 2]]));
     builder.expect_error(&left.filter([divides]), "DIVIDE_BY_ZERO", "zero");
+}
+
+#[test]
+fn a_filter_stays_above_a_volatile_expression() {
+    let mut builder = Builder::default();
+    let range = builder.range(0, 10, 1);
+    let random = Projection { column: builder.column(DataType::Float64), expr: call("rand", []) };
+    let rows = range.clone().project(vec![Projection::keep(&range.columns()[0]), random]);
+    let query = builder.query(&rows.filter([call(">", [at(&range, 0), bigint(4)])]));
+    for (name, backend) in ENGINES {
+        let text = backend.describe(&query, &RESOURCES).unwrap().to_lowercase();
+        assert!(text.find("filter").unwrap() < text.find("kernel[rand").unwrap(), "{name}:\n{text}");
+    }
 }

@@ -1,16 +1,22 @@
 //! Tables whose files differ, are damaged, or must not be opened.
 
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::path::Path;
 use std::sync::Arc;
 
 use arrow::array::{
-    ArrayRef, Float64Array, Int32Array, Int64Array, RecordBatch, StringArray, TimestampMillisecondArray,
+    ArrayRef, DurationMillisecondArray, Float64Array, Int32Array, Int32DictionaryArray, Int64Array, RecordBatch,
+    StringArray, TimestampMicrosecondArray, TimestampMillisecondArray, TimestampSecondArray,
 };
+use arrow::datatypes::Schema;
 use parquet::arrow::ArrowWriter;
+use parquet::data_type::{Int64Type, Int96, Int96Type};
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::parser::parse_message_type;
 use planforge_functions::layout;
 use planforge_ir::{
-    DataType, Expr, Field, Limit, Operator, Plan, Scan, ScanColumn, SharedId, SortKey, TableRef, Value,
+    DataType, Expr, Field, Limit, Op, Operator, Plan, Scan, ScanColumn, SharedId, SortKey, TableRef, Value,
 };
 use planforge_storage::{ParquetTable, write_table};
 
@@ -18,10 +24,13 @@ use crate::leaves::samples;
 use crate::{Builder, ENGINES, RESOURCES, at, bigint, call, integers};
 
 fn write(path: &Path, columns: Vec<(&str, ArrayRef)>) {
+    write_batch(path, &RecordBatch::try_from_iter(columns).unwrap());
+}
+
+fn write_batch(path: &Path, batch: &RecordBatch) {
     fs::create_dir_all(path.parent().unwrap()).unwrap();
-    let batch = RecordBatch::try_from_iter(columns).unwrap();
     let mut writer = ArrowWriter::try_new(File::create(path).unwrap(), batch.schema(), None).unwrap();
-    writer.write(&batch).unwrap();
+    writer.write(batch).unwrap();
     writer.close().unwrap();
 }
 
@@ -96,6 +105,69 @@ fn files_may_differ_in_their_columns() {
     let second = vec![Value::Integer(2), Value::Null];
     builder.expect(&plan(&scan, None), &[vec![Value::Integer(1), Value::Integer(5000)], second.clone()]);
     builder.expect(&plan(&scan, Some(&|rows| call("isnull", [at(rows, 1)]))), &[second]);
+}
+
+/// Spark writes timestamps as INT96, and the last day of 9999 is a common way to say "never".
+#[test]
+fn int96_timestamps_beyond_the_range_of_nanoseconds() {
+    const JULIAN_DAY_OF_1970: i64 = 2_440_588;
+    let (mut builder, folder) = (Builder::default(), tempfile::tempdir().unwrap());
+    let day = |id: i64| (id % 7 != 3).then_some(id * 7_000 - 700_000);
+    let schema = Arc::new(parse_message_type("message t { required int64 id; optional int96 at; }").unwrap());
+    for (name, first) in [("a.parquet", 0), ("b.parquet", 250)] {
+        let file = File::create(folder.path().join(name)).unwrap();
+        let mut writer = SerializedFileWriter::new(file, schema.clone(), Default::default()).unwrap();
+        for ids in Vec::from_iter(first..first + 250).chunks(100) {
+            let mut group = writer.next_row_group().unwrap();
+            let mut column = group.next_column().unwrap().unwrap();
+            column.typed::<Int64Type>().write_batch(ids, None, None).unwrap();
+            column.close().unwrap();
+            let instant = |day| Int96::from(vec![5_000, 0, (JULIAN_DAY_OF_1970 + day) as u32]);
+            let instants: Vec<Int96> = ids.iter().filter_map(|&id| day(id)).map(instant).collect();
+            let levels: Vec<i16> = ids.iter().map(|&id| day(id).is_some().into()).collect();
+            let mut column = group.next_column().unwrap().unwrap();
+            column.typed::<Int96Type>().write_batch(&instants, Some(&levels), None).unwrap();
+            column.close().unwrap();
+            group.close().unwrap();
+        }
+        writer.close().unwrap();
+    }
+    let scan = builder.scan(folder.path(), &[0], &[0, 1]);
+    let row =
+        |id| vec![Value::Integer(id), day(id).map_or(Value::Null, |day| Value::Integer(day * 86_400_000_000 + 5))];
+    builder.expect(&plan(&scan, None), &Vec::from_iter((0..500).map(row)));
+    let picked = [120, 122, 199, 461, 499];
+    let is_picked =
+        |rows: &Plan| Expr::predicate(Op::In, [at(rows, 0)].into_iter().chain(picked.map(bigint)).collect());
+    builder.expect(&plan(&scan, Some(&is_picked)), &picked.map(row));
+}
+
+#[test]
+fn the_arrow_schema_in_a_file_is_ignored() {
+    let columns: [(ArrayRef, Value); 4] = [
+        (Arc::new(TimestampSecondArray::from(vec![5])), Value::Integer(5)),
+        (Arc::new(DurationMillisecondArray::from(vec![5])), Value::Integer(5)),
+        (Arc::new(TimestampMicrosecondArray::from(vec![5]).with_timezone("Asia/Tokyo")), Value::Integer(5)),
+        (Arc::new(Int32DictionaryArray::from_iter(["a"])), Value::String("a".into())),
+    ];
+    for (array, value) in columns {
+        let (mut builder, folder) = (Builder::default(), tempfile::tempdir().unwrap());
+        write(&folder.path().join("a.parquet"), vec![("x", array)]);
+        let scan = builder.scan(folder.path(), &[0], &[0]);
+        builder.expect(&plan(&scan, None), &[vec![value]]);
+    }
+}
+
+#[test]
+fn a_column_with_an_extension_type_is_read_as_what_it_holds() {
+    let (mut builder, folder) = (Builder::default(), tempfile::tempdir().unwrap());
+    let extension = HashMap::from([("ARROW:extension:name".to_owned(), "pandas.period".to_owned())]);
+    let field = arrow::datatypes::Field::new("x", arrow::datatypes::DataType::Int64, true).with_metadata(extension);
+    let batch = RecordBatch::try_new(Arc::new(Schema::new(vec![field])), vec![numbers([7, 8])]).unwrap();
+    write_batch(&folder.path().join("p=1/a.parquet"), &batch);
+    write_batch(&folder.path().join("p=2/a.parquet"), &batch.slice(1, 1));
+    let scan = builder.scan(folder.path(), &[0, 1], &[0, 1]);
+    builder.expect(&plan(&scan, None), &integers(&[[7, 1], [8, 1], [8, 2]]));
 }
 
 #[test]
