@@ -157,7 +157,7 @@ mod tests {
             let kind = if plain.is_empty() { 0 } else { random.random_range(0..4) };
             let length: usize = random.random_range([1..80, 4..12, 1..65, 1..65][kind].clone());
             if kind == 0 {
-                let extra = random.random_range(0..5) * usize::from(length % 3 == 0);
+                let extra = random.random_range(0..5) * usize::from(length.is_multiple_of(3));
                 let extra = extra.max(usize::from(length > 60));
                 elements.push((if extra == 0 { length - 1 } else { 59 + extra } << 2) as u8);
                 elements.extend(&(length - 1).to_le_bytes()[..extra]);
