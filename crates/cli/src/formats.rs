@@ -36,11 +36,18 @@ impl Format {
     }
 }
 
-/// The batches, once the first is there: a query that fails at once must not leave a header that looks like no rows.
-fn started(mut rows: Rows) -> planforge::Result<impl Iterator<Item = planforge::Result<RecordBatch>>> {
-    let first = rows.find(|batch| !batch.as_ref().is_ok_and(|batch| batch.num_rows() == 0)).transpose()?;
-    let rest = first.is_some().then_some(rows);
-    Ok(first.map(Ok).into_iter().chain(rest.into_iter().flatten()))
+/// The batches, once the first rows are there. A query that fails among those must not leave what looks like a short
+/// result, however its backend cuts them into batches.
+fn started(rows: Rows) -> planforge::Result<impl Iterator<Item = planforge::Result<RecordBatch>>> {
+    const ROWS_HELD: usize = 10_000;
+    let (mut rest, mut held, mut count) = (rows.fuse(), Vec::new(), 0);
+    while count < ROWS_HELD
+        && let Some(batch) = rest.next().transpose()?
+    {
+        count += batch.num_rows();
+        held.extend((batch.num_rows() > 0).then_some(batch));
+    }
+    Ok(held.into_iter().map(Ok).chain(rest))
 }
 
 fn write_arrow(rows: Rows, sink: &mut dyn Write) -> Result<(), Failure> {
