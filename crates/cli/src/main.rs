@@ -22,12 +22,16 @@ enum Command {
     Optimize(commands::optimize::Arguments),
     /// Run a script of statements
     Run(commands::run::Arguments),
+    /// List the rules, or check them
+    #[command(subcommand)]
+    Rules(commands::rules::Command),
 }
 
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Optimize(arguments) => commands::optimize::execute(&arguments),
         Command::Run(arguments) => commands::run::execute(&arguments),
+        Command::Rules(command) => commands::rules::execute(&command),
     };
     outcome.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
 }

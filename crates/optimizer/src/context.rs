@@ -13,7 +13,7 @@ use crate::estimate::Estimator;
 use crate::facts::Facts;
 use crate::record::Record;
 use crate::rule_set::RuleId;
-use crate::{Optimized, RuleSet, Settings};
+use crate::{Optimized, Rewrite, RuleSet, Settings};
 
 /// What a column that a rule makes stands for. The same origin always gets the same column, or else each firing
 /// would look new and saturation would never end.
@@ -30,6 +30,9 @@ pub(crate) struct Context<'a> {
     pub rules: &'a RuleSet,
     pub facts: Facts<'a>,
     pub estimates: Estimator,
+    /// The rule whose firings are kept in `rewrites`.
+    pub watched: Option<RuleId>,
+    pub rewrites: RefCell<Vec<Rewrite>>,
     record: RefCell<Record>,
     allocator: RefCell<ColumnAllocator>,
     derived: RefCell<HashMap<Origin, Column>>,
@@ -43,6 +46,8 @@ impl<'a> Context<'a> {
             rules,
             facts: Facts::new(&query.broadcast_hints),
             estimates: Estimator::default(),
+            watched: None,
+            rewrites: RefCell::default(),
             record: RefCell::default(),
             allocator: RefCell::new(query.allocator.clone()),
             derived: RefCell::default(),
@@ -53,7 +58,10 @@ impl<'a> Context<'a> {
     /// The rules to try in a phase.
     pub fn rules(&self, phase: Phase) -> Vec<(RuleId, &'a Rule)> {
         let record = self.record.borrow();
-        self.rules.enabled().filter(|(id, rule)| rule.phase == phase && !record.suspended.contains(id)).collect()
+        let rules = self.rules.enabled().filter(|(id, rule)| rule.phase == phase && !record.suspended.contains(id));
+        let mut rules: Vec<_> = rules.collect();
+        rules.sort_by_key(|(id, _)| Some(*id) != self.watched);
+        rules
     }
 
     pub fn record(&self) -> RefMut<'_, Record> {

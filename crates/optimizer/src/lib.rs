@@ -57,25 +57,47 @@ pub struct Optimized {
     pub warnings: Vec<String>,
 }
 
+/// The two sides of a firing. Those of a scalar rule are projections of the expression over its input.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Rewrite {
+    /// What the rule matched.
+    pub before: Plan,
+    /// What it made.
+    pub after: Plan,
+}
+
 /// Finds the cheapest physical plan that the rules can reach.
 pub fn optimize(query: &Query, rules: &RuleSet, settings: &Settings) -> Result<Optimized> {
     let context = Context::new(query, rules, settings);
+    context.finish(query, physical_plan(query, &context)?)
+}
+
+/// Each firing of a rule while a query is planned, whether or not its result wins. The rule is tried before all
+/// others, so that none hides it.
+pub fn rewrites(query: &Query, rules: &RuleSet, settings: &Settings, rule: &str) -> Result<Vec<Rewrite>> {
+    let mut context = Context::new(query, rules, settings);
+    context.watched = rules.enabled().find(|(_, enabled)| enabled.name == rule).map(|(id, _)| id);
+    physical_plan(query, &context)?;
+    Ok(context.rewrites.take())
+}
+
+fn physical_plan(query: &Query, context: &Context) -> Result<Plan> {
     let order = order_of(&query.plan);
     let needed = query.outputs.iter().map(|output| &output.column).chain(order.iter().map(|key| &key.column)).collect();
 
-    let plan = decorrelate::decorrelate(&query.plan, &context)?;
-    let plan = normalize_and_prune(&plan, &needed, &context);
-    let plan = share::share_subplans(&plan, &context);
+    let plan = decorrelate::decorrelate(&query.plan, context)?;
+    let plan = normalize_and_prune(&plan, &needed, context);
+    let plan = share::share_subplans(&plan, context);
     context.estimates.open_files(&plan, &needed);
-    let plan = join_order::order_joins(&plan, &context);
+    let plan = join_order::order_joins(&plan, context);
 
     let mut graph = Graph::default();
     let root = graph.add(&plan, None);
-    rewrite::saturate(&mut graph, Phase::Explore, &context);
-    rewrite::saturate(&mut graph, Phase::Implement, &context);
-    let plan = extract::cheapest(&graph, root, &context)?;
+    rewrite::saturate(&mut graph, Phase::Explore, context);
+    rewrite::saturate(&mut graph, Phase::Implement, context);
+    let plan = extract::cheapest(&graph, root, context)?;
 
-    context.finish(query, in_order(lower::lower(&plan, &context), order))
+    Ok(in_order(lower::lower(&plan, context), order))
 }
 
 /// A physical plan by only what execution cannot do without.

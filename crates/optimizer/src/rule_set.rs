@@ -32,6 +32,11 @@ impl RuleSet {
         Ok(())
     }
 
+    /// Adds one rule of a file that another set has loaded beside these same files.
+    pub fn add_alone(&mut self, file: &RuleFile, rule: &Rule) {
+        self.files.push(Arc::new(RuleFile { rules: vec![rule.clone()], ..file.clone() }));
+    }
+
     /// Switches off a rule, or all those of a file by its stem.
     pub fn disable(&mut self, name: &str) -> Result<()> {
         let named = self.all().filter(|(id, rule)| rule.name == name || self.file(*id).stem() == name);

@@ -23,6 +23,8 @@ pub use backends::{available_backends, backend_names};
 pub use explanation::Explanation;
 pub use planforge_ir::print::{Line, Tree};
 pub use planforge_ir::{Error, Result, Span};
+pub use planforge_verify::Verdict;
 pub use rows::Rows;
+pub use rules::RuleSummary;
 pub use session::Session;
 pub use statement::{Statement, read_text};

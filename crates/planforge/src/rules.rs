@@ -6,8 +6,23 @@ use std::time::{Duration, Instant};
 
 use planforge_ir::{Error, Result};
 use planforge_optimizer::RuleSet;
+use planforge_verify::Verdict;
 
 use crate::statement::{read_text, unreadable};
+
+/// What a rule says of itself.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct RuleSummary {
+    /// Its name.
+    pub name: String,
+    /// `scalar`, `normalize`, `explore` or `implement`.
+    pub phase: &'static str,
+    /// Its file: a built-in one's name, or the path that was given.
+    pub file: String,
+    /// Its sentence.
+    pub sentence: String,
+}
 
 #[derive(Clone, Debug)]
 pub(crate) struct Rules {
@@ -23,6 +38,33 @@ impl Rules {
             Ok(Rules { set, load_time: start.elapsed() })
         });
         BUILT_IN.clone()
+    }
+
+    pub fn summaries(&self) -> Vec<RuleSummary> {
+        let rules = self.set.files().flat_map(|file| file.rules.iter().map(move |rule| (file, rule)));
+        let summaries = rules.map(|(file, rule)| RuleSummary {
+            name: rule.name.clone(),
+            phase: rule.phase.name(),
+            file: file.name.clone(),
+            sentence: rule.sentence.clone(),
+        });
+        summaries.collect()
+    }
+
+    /// Checks a rule among the built-in ones alone, so that no other rule of the user's can have it blamed.
+    pub fn check(&self, name: &str) -> Result<Verdict> {
+        let found = self
+            .set
+            .files()
+            .enumerate()
+            .find_map(|(place, file)| Some((place, file, file.rules.iter().find(|rule| rule.name == name)?)));
+        let (place, file, rule) =
+            found.ok_or_else(|| Error::new("RULE_NOT_FOUND", format!("There is no rule `{name}`.")))?;
+        let mut set = Rules::built_in()?.set;
+        if place >= planforge_rules::FILES.len() {
+            set.add_alone(file, rule);
+        }
+        planforge_verify::check_rule(&set, file, rule)
     }
 
     /// Adds all the rules at a path, or none.

@@ -1,4 +1,5 @@
-//! A module for each subcommand, with its `Arguments` and its `execute`.
+//! A module for each subcommand, with its arguments and its `execute`.
 
 pub mod optimize;
+pub mod rules;
 pub mod run;

@@ -7,6 +7,7 @@ mod errors;
 mod folder;
 mod formats;
 mod plans;
+mod rule_checks;
 mod rule_files;
 mod rule_language;
 mod snapshots;

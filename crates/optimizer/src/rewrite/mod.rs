@@ -10,13 +10,14 @@ mod scalar;
 
 use std::cell::Cell;
 
-use planforge_ir::{Expr, Plan, fault, with_stack};
+use planforge_ir::{Expr, JoinKind, Plan, Projection, fault, with_stack};
 use planforge_rule_language::Rule;
 
 pub(crate) use self::literal::exactly;
 use self::matching::Firing;
 pub(crate) use self::normalize::normalize;
 pub(crate) use self::saturate::saturate;
+use crate::Rewrite;
 use crate::context::Context;
 use crate::graph::Graph;
 use crate::rule_set::RuleId;
@@ -56,6 +57,10 @@ impl<'a> Place<'a> {
             false
         });
         results
+            .iter()
+            .filter(|result| *result != node)
+            .for_each(|result| self.note(id, || [node, result].map(Plan::clone)));
+        results
     }
 
     /// What a scalar rule makes of an expression, by the first way in which it matches.
@@ -70,7 +75,25 @@ impl<'a> Place<'a> {
             }
             true
         });
+        if let Some(result) = found.as_ref().filter(|result| *result != expr) {
+            self.note(id, || {
+                let rows = self.inputs.iter().cloned().reduce(|left, right| left.join(JoinKind::Inner, [], right));
+                let (rows, column) =
+                    (rows.unwrap_or_else(Plan::unit), self.context.fresh_column("value", expr.data_type()));
+                [expr, result]
+                    .map(|side| rows.clone().extend(vec![Projection { column: column.clone(), expr: side.clone() }]))
+            });
+        }
         found
+    }
+
+    /// Keeps the first firings of the watched rule. The later ones of a rule that will not stop are huge.
+    fn note(&self, id: RuleId, sides: impl FnOnce() -> [Plan; 2]) {
+        const KEPT: usize = 8;
+        if self.context.watched == Some(id) && self.context.rewrites.borrow().len() < KEPT {
+            let [before, after] = sides();
+            self.context.rewrites.borrow_mut().push(Rewrite { before, after });
+        }
     }
 
     /// What is wrong with the nodes of a result that are new.

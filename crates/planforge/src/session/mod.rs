@@ -16,7 +16,7 @@ use planforge_sql::StatementKind;
 use crate::namespace::Namespace;
 use crate::rules::Rules;
 use crate::settings::Settings;
-use crate::{Explanation, Rows, Statement, backends};
+use crate::{Explanation, Rows, RuleSummary, Statement, Verdict, backends};
 
 /// Plans and runs Spark SQL. Views, tables and settings that a statement makes last as long as the session.
 pub struct Session {
@@ -125,6 +125,16 @@ impl Session {
     /// Adds the rules of a file, or of every `*.rules` file in a folder.
     pub fn add_rules(&mut self, path: impl AsRef<Path>) -> Result<()> {
         self.rules.load(path.as_ref())
+    }
+
+    /// The built-in rules, and then those that were added.
+    pub fn rules(&self) -> Vec<RuleSummary> {
+        self.rules.summaries()
+    }
+
+    /// Looks for tables on which a rule changes an answer.
+    pub fn check_rule(&self, name: &str) -> Result<Verdict> {
+        self.rules.check(name)
     }
 
     /// Switches off a rule, or all those of a file by its stem.

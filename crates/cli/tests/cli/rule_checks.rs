@@ -1,0 +1,76 @@
+//! `planforge rules check` and `planforge rules list`.
+
+use crate::folder::{Call, Folder};
+
+fn check(text: &str) -> (Option<i32>, String) {
+    let folder = Folder::new();
+    folder.write("ours.rules", text);
+    let Call(output) = folder.call(&["rules", "check", "ours.rules"]);
+    (output.status.code(), String::from_utf8(output.stdout).unwrap())
+}
+
+fn count(report: &str, start: &str) -> usize {
+    report.lines().filter(|line| line.starts_with(start)).count()
+}
+
+#[test]
+fn every_built_in_rule_is_listed_and_passes() {
+    let folder = Folder::new();
+    let (list, report) = (folder.call(&["rules", "list"]).succeeds(), folder.call(&["rules", "check"]).succeeds());
+    let rules: usize = planforge_rules::FILES.iter().map(|(_, text)| count(text, "(rule ")).sum();
+    assert_eq!((list.lines().count(), count(&report, "passed ")), (rules, rules), "{report}");
+    let line = list.lines().find(|line| line.starts_with("prune-partitions ")).unwrap();
+    assert_eq!(
+        line.split_whitespace().take(5).collect::<Vec<_>>()[1..],
+        ["normalize", "partition-pruning.rules", "A", "partition's"]
+    );
+}
+
+#[test]
+fn sound_rules_pass() {
+    let (code, report) = check(include_str!("../rules/sound.rules"));
+    assert_eq!((code, count(&report, "passed ")), (Some(0), 2), "{report}");
+}
+
+#[test]
+fn unsound_rules_get_a_few_rows_that_show_it() {
+    let (code, report) = check(include_str!("../rules/unsound.rules"));
+    assert_eq!((code, count(&report, "counterexample")), (Some(1), 2), "{report}");
+    for proof in report.split("counterexample").skip(1) {
+        assert!((1..=5).contains(&count(proof.split("before").next().unwrap(), "    (")), "{proof}");
+    }
+}
+
+#[test]
+fn twenty_plausible_wrong_rules_are_caught() {
+    let (code, report) = check(include_str!("../rules/plausible.rules"));
+    assert_eq!((code, count(&report, "counterexample")), (Some(1), 20), "{report}");
+}
+
+#[test]
+fn a_rule_that_never_fires_is_unchecked_and_a_false_example_is_wrong() {
+    let rule = "(table t \"x INT\") (rule r (phase scalar) (match (abs (abs ?x))) (then (abs ?x))";
+    for (examples, verdict) in [
+        ("", "unchecked  r: it has no `fires` example"),
+        ("(fires \"select abs(x) from t\")", "unchecked  r: it does not fire on the example at line 1"),
+        (
+            "(fires \"select abs(abs(x)) from t\") (skips \"select abs(abs(x + 1)) from t\")",
+            "wrong      r\nit fires on",
+        ),
+    ] {
+        let (code, report) = check(&format!("{rule} {examples})"));
+        assert!(code == Some(1) && report.starts_with(verdict), "{report}");
+    }
+}
+
+#[test]
+fn generated_rows_honour_what_is_declared() {
+    let rules = |table: &str| {
+        check(&format!(
+            "{table} (rule r (phase explore) (match (aggregate ?keys (list) ?input)) (then ?input)
+               (fires \"select distinct k from t\"))"
+        ))
+    };
+    assert_eq!(rules("(table t \"k INT\" (key k))").0, Some(0));
+    assert_eq!(rules("(table t \"k INT\")").0, Some(1));
+}

@@ -1,0 +1,199 @@
+//! Runs a plan in the plainest way: nested loops, and lists of rows.
+//!
+//! Rows are dealt out to simulated workers, and a physical operator sees only its own worker's. So a plan that lacks
+//! an exchange, or has a wrong one, gives a wrong answer.
+
+use std::cmp::Ordering;
+
+use planforge_ir::{
+    Aggregate, Column, Distribution, Error, Expr, JoinKey, JoinKind, Limit, Operator, Plan, Result, Value,
+};
+
+use crate::database::Database;
+use crate::rows::{self, Row};
+
+const WORKERS: usize = 3;
+const LONGEST_RANGE: u64 = 1_000;
+
+/// Each worker's rows.
+type Spread = [Vec<Row>; WORKERS];
+
+pub(crate) enum Outcome {
+    /// Sorted, with the columns in the order of their ids.
+    Rows(Vec<Row>),
+    Failure(Error),
+    /// The plan has no one answer, as when a limit chooses among ties, or it is too large to run.
+    Open,
+}
+
+/// Ends a run that has no one answer.
+const OPEN: &str = "OPEN_ANSWER";
+
+pub(crate) fn sorted_columns(plan: &Plan) -> Vec<Column> {
+    let mut columns = plan.columns().to_vec();
+    columns.sort();
+    columns
+}
+
+pub(crate) fn run(plan: &Plan, database: &Database) -> Outcome {
+    match spread(plan, database) {
+        Ok(spread) => {
+            let mut result = rows::pick(&sorted_columns(plan), &spread.concat(), plan.columns());
+            result.sort_by(|a, b| rows::compare(a, b));
+            Outcome::Rows(result)
+        }
+        Err(error) if error.class() == OPEN => Outcome::Open,
+        Err(error) => Outcome::Failure(error),
+    }
+}
+
+fn deal(all: Vec<Row>) -> Spread {
+    std::array::from_fn(|worker| all.iter().skip(worker).step_by(WORKERS).cloned().collect())
+}
+
+fn gather(all: Vec<Row>) -> Spread {
+    let mut spread = Spread::default();
+    spread[0] = all;
+    spread
+}
+
+fn on_each(work: impl Fn(usize) -> Result<Vec<Row>>) -> Result<Spread> {
+    Ok([work(0)?, work(1)?, work(2)?])
+}
+
+fn spread(plan: &Plan, database: &Database) -> Result<Spread> {
+    let inputs = plan.inputs().iter().map(|input| spread(input, database)).collect::<Result<Vec<_>>>()?;
+    let columns = plan.inputs().first().map_or(plan.columns(), Plan::columns);
+    let joined = |kind: &JoinKind, conditions: &[Expr], is_logical: bool| {
+        let is_shared = *plan.inputs()[1].operator() == Operator::Exchange(Distribution::Shared);
+        if is_logical || is_shared {
+            return join(plan, kind, conditions, &inputs[0].concat(), &inputs[1].concat()).map(deal);
+        }
+        on_each(|worker| join(plan, kind, conditions, &inputs[0][worker], &inputs[1][worker]))
+    };
+    match plan.operator() {
+        Operator::Scan(scan) => rows::filter(&scan.conditions, &database.scan(scan), columns).map(deal),
+        Operator::Values(values) => Ok(deal(values.rows.to_vec())),
+        Operator::Range(range) if range.rows() > LONGEST_RANGE => Err(Error::new(OPEN, "")),
+        Operator::Range(range) => {
+            let value = |place| range.start.wrapping_add(range.step.wrapping_mul(place));
+            Ok(deal((0..range.rows() as i64).map(|place| vec![Value::Integer(value(place))]).collect()))
+        }
+        Operator::Filter(conditions) => on_each(|worker| rows::filter(conditions, &inputs[0][worker], columns)),
+        Operator::Project(items) => {
+            let exprs: Vec<Expr> = items.iter().map(|item| item.expr.clone()).collect();
+            on_each(|worker| rows::evaluate(&exprs, &inputs[0][worker], columns))
+        }
+        Operator::Join(logical) => joined(&logical.kind, &logical.conditions, true),
+        Operator::NestedLoopJoin(join) => joined(&join.kind, &join.conditions, false),
+        Operator::HashJoin(join) => {
+            let conditions = join.keys.iter().map(JoinKey::condition).chain(join.residual.iter().cloned());
+            joined(&join.kind, &conditions.collect::<Vec<_>>(), false)
+        }
+        Operator::Aggregate(all) => aggregate(all, &inputs[0].concat(), columns).map(deal),
+        Operator::HashAggregate(all) | Operator::PartialAggregate(all) => on_each(|worker| match &inputs[0][worker] {
+            // Only the first worker makes the one row of no rows.
+            own if own.is_empty() && worker > 0 => Ok(Vec::new()),
+            own => aggregate(all, own, columns),
+        }),
+        Operator::Limit(wanted) => limit(wanted, inputs[0].concat(), columns).map(gather),
+        Operator::Union(union) => on_each(|worker| {
+            let branches = union.branches.iter().zip(&inputs).zip(plan.inputs());
+            Ok(branches.flat_map(|((wanted, own), input)| rows::pick(wanted, &own[worker], input.columns())).collect())
+        }),
+        Operator::Sort(_) | Operator::Exchange(Distribution::Single) => Ok(gather(inputs[0].concat())),
+        Operator::Shared(_) | Operator::Exchange(Distribution::Shared) => Ok(inputs[0].clone()),
+        Operator::Exchange(Distribution::Broadcast) => on_each(|_| Ok(inputs[0].concat())),
+        Operator::Exchange(Distribution::Hash(keys)) => {
+            let (all, mut spread) = (inputs[0].concat(), Spread::default());
+            for (key, row) in rows::evaluate(keys, &all, columns)?.iter().zip(all) {
+                spread[key.iter().fold(0, |hash, value| (2 * hash + worker_of(value)) % WORKERS)].push(row);
+            }
+            Ok(spread)
+        }
+    }
+}
+
+/// The same for values that are equal.
+fn worker_of(value: &Value) -> usize {
+    let number = match value {
+        Value::Null => 0,
+        Value::Boolean(truth) => i128::from(*truth),
+        Value::Integer(number) => i128::from(*number),
+        Value::Float(number) => *number as i128,
+        Value::Decimal(digits) => *digits,
+        Value::String(text) => text.bytes().map(i128::from).sum(),
+        Value::Binary(bytes) => bytes.len() as i128,
+    };
+    number.rem_euclid(WORKERS as i128) as usize
+}
+
+fn join(plan: &Plan, kind: &JoinKind, conditions: &[Expr], left: &[Row], right: &[Row]) -> Result<Vec<Row>> {
+    let [left_columns, right_columns] = [0, 1].map(|side| plan.inputs()[side].columns());
+    let pairs: Vec<Row> = left.iter().flat_map(|l| right.iter().map(move |r| [&l[..], r].concat())).collect();
+    let matches = rows::test(conditions, &pairs, &[left_columns, right_columns].concat())?;
+    let mut result = Vec::new();
+    if kind.returns_left() && kind.returns_right() {
+        result.extend(pairs.into_iter().zip(&matches).filter(|(_, matches)| **matches).map(|(pair, _)| pair));
+    }
+    for (l, row) in left.iter().enumerate() {
+        match (kind, (0..right.len()).any(|r| matches[l * right.len() + r])) {
+            (JoinKind::Semi, true) | (JoinKind::Anti, false) => result.push(row.clone()),
+            (JoinKind::Mark(_), found) => result.push([&row[..], &[Value::Boolean(found)]].concat()),
+            (JoinKind::Left | JoinKind::Full, false) => {
+                result.push([row.clone(), vec![Value::Null; right_columns.len()]].concat());
+            }
+            _ => {}
+        }
+    }
+    for (r, row) in right.iter().enumerate() {
+        match (kind, (0..left.len()).any(|l| matches[l * right.len() + r])) {
+            (JoinKind::RightSemi, true) | (JoinKind::RightAnti, false) => result.push(row.clone()),
+            (JoinKind::Right | JoinKind::Full, false) => {
+                result.push([vec![Value::Null; left_columns.len()], row.clone()].concat());
+            }
+            _ => {}
+        }
+    }
+    Ok(result)
+}
+
+fn aggregate(Aggregate { keys, aggregates }: &Aggregate, input: &[Row], columns: &[Column]) -> Result<Vec<Row>> {
+    let mut groups: Vec<(Row, Vec<Row>)> = if keys.is_empty() { vec![Default::default()] } else { Vec::new() };
+    for (key, row) in rows::pick(keys, input, columns).into_iter().zip(input) {
+        match groups.iter_mut().find(|(known, _)| rows::compare(known, &key).is_eq()) {
+            Some((_, members)) => members.push(row.clone()),
+            None => groups.push((key, vec![row.clone()])),
+        }
+    }
+    let result = |(key, members): (Row, Vec<Row>)| {
+        let values = aggregates.iter().map(|named| rows::summarize(&named.call, &members, columns));
+        key.into_iter().map(Ok).chain(values).collect()
+    };
+    groups.into_iter().map(result).collect()
+}
+
+fn limit(limit: &Limit, mut all: Vec<Row>, columns: &[Column]) -> Result<Vec<Row>> {
+    let rank = |a: &Row, b: &Row| {
+        let by_key = limit.order.iter().filter_map(|key| {
+            let place = columns.iter().position(|column| *column == key.column)?;
+            Some(match (a[place].compare(&b[place]), b[place].is_null().cmp(&a[place].is_null())) {
+                (Some(order), _) if key.descending => order.reverse(),
+                (None, by_null) if !key.nulls_first => by_null.reverse(),
+                (order, by_null) => order.unwrap_or(by_null),
+            })
+        });
+        by_key.fold(Ordering::Equal, Ordering::then)
+    };
+    all.sort_by(rank);
+    let start = (limit.offset as usize).min(all.len());
+    let end = limit.count.map_or(all.len(), |count| start.saturating_add(count as usize).min(all.len()));
+    let is_free_choice = |cut: usize| {
+        let (before, after) = all.split_at(cut);
+        before.iter().any(|a| after.iter().any(|b| rank(a, b).is_eq() && a != b))
+    };
+    if start < end && (is_free_choice(start) || is_free_choice(end)) {
+        return Err(Error::new(OPEN, ""));
+    }
+    Ok(all[start..end].to_vec())
+}
