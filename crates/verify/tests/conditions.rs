@@ -1,0 +1,46 @@
+//! Takes each `when` test out of each built-in rule in turn. The checker must then find a counterexample.
+
+use planforge_optimizer::RuleSet;
+use planforge_rule_language::Step;
+use planforge_verify::{Verdict, check_rule};
+
+const NO_VALUE: &str = "still right: `split-aggregates` has no value for the others";
+const MALFORMED: &str = "still right: a hash join without keys is malformed, and is not used";
+const VOLATILE: &str = "wrong for `rand()`, which no trial runs";
+const TIES: &str = "wrong, but only where its limit chooses among ties, and such trials are left out";
+
+/// The removals that get none: the rule, the test, and the reason.
+const UNCAUGHT: &[(&str, &str, &str)] = &[
+    ("two-phase-aggregation", "(all ?aggs splittable)", NO_VALUE),
+    ("broadcast-right", "(non-empty ?keys)", MALFORMED),
+    ("share-right", "(non-empty ?keys)", MALFORMED),
+    ("merge-filters", "(all ?outer deterministic)", VOLATILE),
+    ("merge-filters", "(all ?inner deterministic)", VOLATILE),
+    ("filter-through-projection", "(deterministic ?items)", VOLATILE),
+    ("partitioned-join", "(non-empty ?keys)", MALFORMED),
+    ("existence-needs-one-row", "(deterministic ?on)", VOLATILE),
+    ("existence-needs-one-row", "(not (reads-any ?on (columns ?r)))", TIES),
+    ("merge-projections", "(inlinable ?outer ?inner)", VOLATILE),
+];
+
+#[test]
+fn a_rule_without_one_of_its_conditions_is_caught() {
+    let mut built_in = RuleSet::default();
+    planforge_rules::FILES.iter().for_each(|(name, text)| built_in.load(name, text).unwrap());
+    let mut uncaught = Vec::new();
+    for (file, rule) in built_in.files().flat_map(|file| file.rules.iter().map(move |rule| (file, rule))) {
+        for (place, step) in rule.steps.iter().enumerate() {
+            let Step::When(test) = step else { continue };
+            let (mut rules, mut weakened) = (built_in.clone(), rule.clone());
+            weakened.steps.remove(place);
+            rules.disable(&rule.name).unwrap();
+            rules.add_alone(file, &weakened);
+            let verdict = check_rule(&rules, file, &weakened).unwrap();
+            if !matches!(verdict, Verdict::Wrong(proof) if proof.starts_with("counterexample")) {
+                uncaught.push(format!("{} {}", rule.name, file.quote(test.span)));
+            }
+        }
+    }
+    let expected: Vec<String> = UNCAUGHT.iter().map(|(rule, test, _)| format!("{rule} {test}")).collect();
+    assert!(uncaught == expected, "these got no counterexample:\n{}", uncaught.join("\n"));
+}
