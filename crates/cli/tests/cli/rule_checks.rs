@@ -74,3 +74,40 @@ fn generated_rows_honour_what_is_declared() {
     assert_eq!(rules("(table t \"k INT\" (key k))").0, Some(0));
     assert_eq!(rules("(table t \"k INT\")").0, Some(1));
 }
+
+#[test]
+fn the_log_example_rests_on_its_declaration_and_opens_only_the_matching_days() {
+    let rules = include_str!("../../../../examples/log.rules");
+    assert_eq!(check(rules).0, Some(0));
+    assert_eq!(count(&check(&rules.replace(" (holds \"day = to_date(ts)\")", "")).1, "counterexample"), 1);
+
+    let folder = Folder::new();
+    folder.write("log.rules", rules);
+    let create = "CREATE TABLE log USING parquet PARTITIONED BY (day) LOCATION 'log' AS SELECT ts, to_date(ts) AS day
+        FROM (SELECT CAST(1704067200 + id * 21600 AS TIMESTAMP) AS ts FROM range(16))";
+    folder.call(&["run", "-e", create]).succeeds();
+    for file in folder.list("log/day=2024-01-04") {
+        folder.write(&format!("log/day=2024-01-04/{file}"), "garbage");
+    }
+    for backend in planforge::available_backends() {
+        let run = |name: &str| {
+            let sql = format!("SELECT count(*) AS n FROM {name} WHERE ts >= '2024-01-02 12:00' AND ts < '2024-01-04'");
+            let table = format!("{name}=log");
+            folder.call(&[
+                "run",
+                "--backend",
+                backend,
+                "--table",
+                &table,
+                "--rules",
+                "log.rules",
+                "--format",
+                "csv",
+                "-e",
+                &sql,
+            ])
+        };
+        assert_eq!(run("log").succeeds(), "n\n6\n");
+        run("other").fails(1, &["day=2024-01-04"]);
+    }
+}
