@@ -21,6 +21,14 @@ Tables = dict[str, Path]
 # From SQL to a result that is wholly in memory, in the engine's own form, and that `pyarrow.table` can read.
 Engine = Callable[[str], Any]
 
+# Where planforge's DataFusion backend departs from the defaults.
+OUR_SETTINGS = {
+    "datafusion.execution.batch_size": "16384",
+    "datafusion.execution.perfect_hash_join_small_build_threshold": "400000",
+    "datafusion.execution.perfect_hash_join_min_key_density": "0.02",
+    "datafusion.optimizer.enable_aggregate_dynamic_filter_pushdown": "false",
+}
+
 
 def open_duckdb(tables: Tables, threads: int) -> Engine:
     import duckdb
@@ -51,13 +59,15 @@ def partition_columns(path: Path) -> list[tuple[str, Any]]:
     return [(key, pyarrow.int32() if value.isdigit() else pyarrow.string()) for key, value in pairs]
 
 
-def open_datafusion(tables: Tables, threads: int) -> Engine:
+def open_datafusion(tables: Tables, threads: int, tuned: bool = False) -> Engine:
     os.environ["TOKIO_WORKER_THREADS"] = str(threads)
     import datafusion
 
     config = datafusion.SessionConfig().with_target_partitions(threads)
     config = config.set("datafusion.execution.collect_statistics", "true")
     config = config.set("datafusion.sql_parser.default_null_ordering", "nulls_min")
+    for key, value in OUR_SETTINGS.items() if tuned else ():
+        config = config.set(key, value)
     context = datafusion.SessionContext(config)
     context.sql("set datafusion.runtime.metadata_cache_limit = '1G'")
     for name, path in tables.items():
@@ -75,7 +85,7 @@ def open_polars(tables: Tables, threads: int) -> Engine:
     return lambda sql: context.execute(sql).collect(engine="streaming")
 
 
-ENGINES = {"duckdb": open_duckdb, "datafusion": open_datafusion, "polars": open_polars}
+ENGINES: dict[str, Callable[[Tables, int], Engine]] = {"duckdb": open_duckdb, "datafusion": open_datafusion, "polars": open_polars}
 
 
 def measure(engine: Engine, sql: str, answer: str) -> dict[str, float]:
@@ -90,7 +100,8 @@ def measure(engine: Engine, sql: str, answer: str) -> dict[str, float]:
 
 def main() -> None:
     setup = json.loads(input())
-    engine = ENGINES[setup["engine"]]({name: Path(path) for name, path in setup["tables"]}, setup["threads"])
+    tables, threads = {name: Path(path) for name, path in setup["tables"]}, setup["threads"]
+    engine = open_datafusion(tables, threads, True) if setup["tuned"] else ENGINES[setup["engine"]](tables, threads)
     print(json.dumps({"Ok": version(setup["engine"])}), flush=True)
     for line in sys.stdin:
         request = json.loads(line)

@@ -7,6 +7,7 @@ pub mod jobs;
 pub mod log;
 mod query;
 pub mod rules;
+mod shuffle;
 pub mod tpcds;
 pub mod tpch;
 mod workload;

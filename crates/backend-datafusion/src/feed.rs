@@ -25,15 +25,15 @@ impl Lowering<'_> {
         self.is_fed = true;
         let threads = if self.keeps_file_order { 1 } else { self.configuration.execution.target_partitions };
         let (columns, partitions) = (feed.columns.clone(), feed.splits.len().clamp(1, threads));
-        let properties = properties(self.schema(&columns), partitions, EmissionType::Incremental);
+        let properties = properties(self.schema(&columns), partitions);
         Node { plan: Arc::new(FeedExec { feed, properties }), columns }
     }
 }
 
 /// Those of rows of which nothing is known.
-pub fn properties(schema: SchemaRef, partitions: usize, emission: EmissionType) -> Arc<PlanProperties> {
+pub fn properties(schema: SchemaRef, partitions: usize) -> Arc<PlanProperties> {
     let (nothing, spread) = (EquivalenceProperties::new(schema), Partitioning::UnknownPartitioning(partitions));
-    Arc::new(PlanProperties::new(nothing, spread, emission, Boundedness::Bounded))
+    Arc::new(PlanProperties::new(nothing, spread, EmissionType::Incremental, Boundedness::Bounded))
 }
 
 /// A batch of ours under the names that DataFusion expects.

@@ -8,18 +8,19 @@ mod costs;
 mod describe;
 mod error;
 mod execution;
+mod explode;
 mod expression;
 mod feed;
 mod join;
 mod lowering;
 mod metered;
-mod operator;
 mod reader;
 mod scan;
 mod unordered;
+mod window;
 
 use planforge_backend::{Backend, BatchStream, Meter, Resources};
-use planforge_ir::{Operator, Plan, Profile, Query, Result};
+use planforge_ir::{Abilities, Operator, Plan, Profile, Query, Result};
 use planforge_lowering::Feeds;
 
 /// DataFusion walks plans by recursion, in planning and in running them. Untouched stack costs no memory.
@@ -31,8 +32,9 @@ pub struct DataFusionBackend;
 
 impl Backend for DataFusionBackend {
     fn profile(&self) -> Profile {
+        let abilities = Abilities { common_subexpressions: false, ..Profile::default().abilities };
         // One thread builds a broadcast table, so partitioning pays sooner than where all build it together.
-        Profile { costs: costs::COSTS, broadcast_limit: 32 << 20, ..Profile::default() }
+        Profile { abilities, costs: costs::COSTS, broadcast_limit: 32 << 20 }
     }
 
     fn describe(&self, query: &Query, resources: &Resources) -> Result<String> {
@@ -47,7 +49,7 @@ impl Backend for DataFusionBackend {
     }
 
     fn handed_back(&self, query: &Query) -> Result<Vec<Plan>> {
-        Feeds::new(query).handed_back(|plan| matches!(plan.operator(), Operator::Window(_) | Operator::Explode(_)))
+        Feeds::new(query).handed_back(|plan| matches!(plan.operator(), Operator::Explode(_)))
     }
 
     fn start(&self, query: &Query, resources: &Resources, meter: Option<&Meter>) -> Result<BatchStream> {

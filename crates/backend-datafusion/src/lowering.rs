@@ -32,6 +32,8 @@ use crate::error::{external, recover};
 use crate::expression::Scope;
 use crate::metered::MeteredExec;
 
+const BATCH_ROWS: usize = 16_384;
+
 /// One of DataFusion's operators, and our column for each of its fields.
 #[derive(Clone)]
 pub struct Node {
@@ -64,12 +66,16 @@ pub struct Lowering<'a> {
     shared: Vec<(SharedId, Node, Arc<MaterializedCteBuffer>)>,
 }
 
+/// The benchmark's peer has a copy of these settings.
 pub fn configuration(resources: &Resources) -> ConfigOptions {
     let mut configuration = ConfigOptions::new();
     configuration.execution.target_partitions = resources.threads.get();
-    if let Some(Ok(rows)) = resources.batch_rows.map(|rows| ConfigNonZeroUsize::try_new(rows.get())) {
+    if let Ok(rows) = ConfigNonZeroUsize::try_new(resources.batch_rows.map_or(BATCH_ROWS, usize::from)) {
         configuration.execution.batch_size = rows;
     }
+    // A filtered table of a few thousand keys is sparse, and still quicker to index than to hash.
+    configuration.execution.perfect_hash_join_small_build_threshold = 400_000;
+    configuration.execution.perfect_hash_join_min_key_density = 0.02;
     configuration.optimizer.enable_aggregate_dynamic_filter_pushdown = false;
     configuration
 }
@@ -166,7 +172,8 @@ impl Lowering<'_> {
             }
             // The mode of the operator above it makes DataFusion add the exchange.
             Operator::Exchange(_) => self.lower(&inputs[0], wanted),
-            Operator::Window(_) | Operator::Explode(_) => self.kernel_operator(plan, wanted),
+            Operator::Window(_) => self.window(plan, wanted),
+            Operator::Explode(_) => self.explode(plan, wanted),
             Operator::Join(_) | Operator::Aggregate(_) => {
                 Err(external(Error::internal("DataFusion was given a logical operator.")))
             }

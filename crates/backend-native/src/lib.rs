@@ -25,6 +25,7 @@ mod window;
 use planforge_backend::{Backend, BatchStream, Meter, Resources};
 use planforge_ir::{Profile, Query, Result};
 
+pub use keys::hash_rows;
 pub use order::{lists_small_tables, numbers_rows};
 pub use window::run_window;
 

@@ -9,7 +9,7 @@ use arrow::array::UInt32Array;
 use planforge_ir::Result;
 
 use crate::batch::{BATCH_ROWS, Batch, Pending};
-use crate::keys::{flattened, hash_rows};
+use crate::keys::hash_rows;
 use crate::pipeline::{Emit, Flow, Stage, Worker, lock};
 
 const PARTITION_BITS: u32 = 6;
@@ -62,7 +62,7 @@ impl Partitions {
             lock(&self.parts[0]).push(batch.clone().compact());
             return Ok(());
         }
-        let hashes = hash_rows(&flattened(&batch.select(&self.keys))?);
+        let hashes = hash_rows(&batch.select(&self.keys).columns, batch.rows)?;
         let expected = batch.rows / PARTITIONS * 5 / 4;
         let mut rows: Vec<Vec<u32>> = (0..PARTITIONS).map(|_| Vec::with_capacity(expected)).collect();
         for (row, hash) in hashes.iter().enumerate() {

@@ -15,6 +15,8 @@ use crate::lowering::{Lowering, extend, without_pushdown};
 struct Side {
     rows: LazyFrame,
     keys: Vec<PlSmallStr>,
+    /// Whether Polars must build it if it is the right one.
+    is_forced: bool,
 }
 
 impl Side {
@@ -25,7 +27,7 @@ impl Side {
     fn join(self, how: JoinType, build: Side, nulls_equal: bool) -> LazyFrame {
         let arguments = JoinArgs { nulls_equal, ..JoinArgs::new(how) }
             .with_coalesce(JoinCoalesce::KeepColumns)
-            .with_build_side(Some(JoinBuildSide::ForceRight));
+            .with_build_side(build.is_forced.then_some(JoinBuildSide::ForceRight));
         let (probe_keys, build_keys) = (self.keys(), build.keys());
         self.rows.join(build.rows, probe_keys, build_keys, arguments)
     }
@@ -33,7 +35,7 @@ impl Side {
     /// Numbers the rows, and returns them with the number as their key.
     fn number(&mut self, name: PlSmallStr) -> Side {
         self.rows = self.rows.clone().with_row_index(name.clone(), None).cache();
-        Side { rows: self.rows.clone(), keys: vec![name] }
+        Side { rows: self.rows.clone(), keys: vec![name], ..*self }
     }
 }
 
@@ -81,7 +83,7 @@ impl Lowering<'_> {
                 }
             }
         }
-        Ok(Side { rows: extend(rows, computed), keys })
+        Ok(Side { rows: extend(rows, computed), keys, is_forced: !self.resources.engine_plans })
     }
 
     fn join_on_keys(&mut self, kind: &JoinKind, left: Side, right: Side, nulls_equal: bool) -> LazyFrame {
@@ -122,7 +124,7 @@ impl Lowering<'_> {
         let by_match = |lowering: &mut Lowering, kind: &JoinKind, side: Side, pairs: &LazyFrame| {
             let matched = lowering.fresh("matched_row");
             let rows = pairs.clone().select([pl::Expr::Column(side.keys[0].clone()).alias(matched.clone())]);
-            lowering.join_on_keys(kind, side, Side { rows, keys: vec![matched] }, false)
+            lowering.join_on_keys(kind, side, Side { rows, keys: vec![matched], is_forced: true }, false)
         };
         match (kind, numbered_left, numbered_right) {
             (JoinKind::Inner, ..) => Ok(pairs),

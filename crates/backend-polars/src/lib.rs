@@ -29,7 +29,8 @@ pub struct PolarsBackend;
 impl Backend for PolarsBackend {
     fn profile(&self) -> Profile {
         // Every join has one table that all threads build and probe, however large it is.
-        let abilities = Abilities { exchanges: false, shared_tables: true, right_semi_joins: true };
+        let abilities =
+            Abilities { exchanges: false, shared_tables: true, right_semi_joins: true, common_subexpressions: false };
         Profile { abilities, costs: costs::COSTS, broadcast_limit: u64::MAX }
     }
 

@@ -66,6 +66,7 @@ impl Lowered {
         let columns: Vec<Column> = query.plan.columns().iter().filter(is_output).cloned().collect();
         // Expressions are already simplified, and what is computed once is already decided.
         let redundant = OptFlags::SIMPLIFY_EXPR | OptFlags::COMM_SUBEXPR_ELIM | OptFlags::COMM_SUBPLAN_ELIM;
+        let redundant = if resources.engine_plans { OptFlags::empty() } else { redundant };
         let flags = (OptFlags::default() - redundant) | OptFlags::STREAMING;
         let rows = lowering.keep(rows, &columns).with_optimizations(flags);
         let is_ordered = matches!(query.plan.operator(), Operator::Sort(_) | Operator::Limit(_))

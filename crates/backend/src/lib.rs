@@ -22,6 +22,8 @@ pub struct Resources {
     pub batch_rows: Option<NonZeroUsize>,
     /// How many values the native backend's operators may hand on before the query fails with [`WORK_LIMIT_EXCEEDED`].
     pub work_limit: Option<u64>,
+    /// Whether Polars may use all of its own optimizer, and choose the side of each join to build.
+    pub engine_plans: bool,
 }
 
 /// The class of the error that [`Resources::work_limit`] causes.
@@ -30,7 +32,7 @@ pub const WORK_LIMIT_EXCEEDED: &str = "WORK_LIMIT_EXCEEDED";
 impl Resources {
     /// So many threads, and no other bound.
     pub const fn with_threads(threads: NonZeroUsize) -> Resources {
-        Resources { threads, batch_rows: None, work_limit: None }
+        Resources { threads, batch_rows: None, work_limit: None, engine_plans: false }
     }
 }
 

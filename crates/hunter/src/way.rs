@@ -56,7 +56,7 @@ impl Way {
             disabled,
             handicap: Handicap { noise, firings },
             never_broadcasts: random.random_bool(0.25),
-            resources: Resources { threads, batch_rows, work_limit: None },
+            resources: Resources { batch_rows, ..Resources::with_threads(threads) },
         }
     }
 

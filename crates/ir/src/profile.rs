@@ -9,6 +9,8 @@ pub struct Abilities {
     pub shared_tables: bool,
     /// It runs right-semi and right-anti joins, and so can build on the side that a semi or anti join returns.
     pub right_semi_joins: bool,
+    /// It computes once what the expressions of one operator have in common.
+    pub common_subexpressions: bool,
 }
 
 /// Rough nanoseconds of processor time.
@@ -55,7 +57,12 @@ pub struct Profile {
 impl Default for Profile {
     fn default() -> Profile {
         Profile {
-            abilities: Abilities { exchanges: true, shared_tables: true, right_semi_joins: true },
+            abilities: Abilities {
+                exchanges: true,
+                shared_tables: true,
+                right_semi_joins: true,
+                common_subexpressions: true,
+            },
             costs: Costs {
                 scan_byte: 0.4,
                 expression_node: 0.5,

@@ -14,5 +14,5 @@ pub use files::{FileGroup, Origin, ScannedFile, explain_failure, file_groups};
 pub use kernel::Kernel;
 pub use naming::Naming;
 pub use operator::KernelOperator;
-pub use planforge_backend_native::lists_small_tables;
+pub use planforge_backend_native::{hash_rows, lists_small_tables};
 pub use portable::{EquiKeys, is_portable, only_where, split_conditions};

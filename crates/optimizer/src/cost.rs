@@ -32,6 +32,7 @@ impl CostModel<'_> {
         let nodes = operator.expressions().into_iter().map(Expr::size).fold(0.0, |sum, size| sum + size as f64);
         let evaluate = |rows: f64| rows * nodes * costs.expression_node;
         let copy = output.bytes * costs.copy_byte + output.rows * costs.expression_node;
+        let sort = || inputs[0].rows * output.rows.max(2.0).log2() * costs.expression_node;
         match operator {
             Operator::Scan(scan) => {
                 let whole = Operator::Scan(Scan { conditions: Vec::new(), ..scan.clone() });
@@ -48,9 +49,8 @@ impl CostModel<'_> {
                 let look_up = further.map_or(0.0, |keys| costs.group_row + keys as f64 * costs.further_key + miss);
                 inputs[0].rows * look_up + evaluate(inputs[0].rows) + output.rows * costs.new_group
             }
-            Operator::Limit(_) | Operator::Sort(_) | Operator::Window(_) => {
-                inputs[0].rows * output.rows.max(2.0).log2() * costs.expression_node + copy
-            }
+            Operator::Limit(_) | Operator::Sort(_) => sort() + copy,
+            Operator::Window(_) => inputs[0].bytes * costs.exchange_byte + sort() + evaluate(output.rows) + copy,
             Operator::Union(_) => 0.0,
             Operator::Exchange(Distribution::Hash(_) | Distribution::Single) => {
                 (output.bytes + output.rows * ENTRY_BYTES / 2.0) * costs.exchange_byte

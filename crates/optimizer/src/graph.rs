@@ -152,7 +152,8 @@ impl Graph {
 
     /// Merges the classes that have become equal through their inputs.
     pub fn rebuild(&mut self) {
-        self.egraph.rebuild();
+        // egg times this for its log, and the real clock would first calibrate itself, for up to 200 ms.
+        quanta::with_clock(&quanta::Clock::mock().0, || self.egraph.rebuild());
     }
 
     pub fn find(&self, class: Id) -> Id {

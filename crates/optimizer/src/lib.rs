@@ -8,6 +8,7 @@ mod conditions;
 mod context;
 mod cost;
 mod decorrelate;
+mod determination;
 mod estimate;
 mod extract;
 mod facts;
@@ -22,7 +23,9 @@ mod record;
 mod rewrite;
 mod rule_set;
 mod share;
+mod subexpressions;
 mod trace;
+mod twins;
 mod vocabulary;
 mod watch;
 mod why;
@@ -58,6 +61,8 @@ pub struct Settings {
     pub mode: EvalMode,
     /// `spark.sql.autoBroadcastJoinThreshold` in bytes, if the user set it. A negative one means never.
     pub broadcast_threshold: Option<i64>,
+    /// Whether joins keep their written order, and no choice is made by cost.
+    pub as_written: bool,
     /// Only tests of the optimizer give it one.
     pub handicap: Handicap,
 }
@@ -65,7 +70,7 @@ pub struct Settings {
 impl Settings {
     /// Those of a session in which nothing else is set.
     pub fn new(profile: Profile, mode: EvalMode) -> Settings {
-        Settings { profile, mode, broadcast_threshold: None, handicap: Handicap::default() }
+        Settings { profile, mode, broadcast_threshold: None, as_written: false, handicap: Handicap::default() }
     }
 }
 
@@ -97,13 +102,18 @@ pub fn trace(query: &Query, rules: &RuleSet, settings: &Settings) -> Result<(Opt
 fn physical_plan(query: &Query, context: &Context) -> Result<Plan> {
     let needed = &needed_columns(query);
     let plan = normal_query(query, context)?;
-    let mut plan = context.after("share subplans", share::share_subplans(&plan, context));
+    if context.settings.as_written {
+        let plan = context.after("order joins", join_order::order_joins(&plan, context));
+        return Ok(in_order(lower::lower(&plan, context), order_of(&query.plan)));
+    }
+    let mut plan = context.after("share subplans", share::share_results(&plan, context));
     context.estimates.open_files(&plan, needed);
     context.end_pass("read footers", None, None);
     if let Some(fused) = fuse::fuse_aggregates(&plan, context) {
         plan = normal_plan(&context.after("fuse aggregates", fused), needed, context);
         context.estimates.open_files(&plan, needed);
     }
+    let plan = share::share_joins(&plan, context).map_or(plan, |shared| context.after("share joins", shared));
     let plan = context.after("order joins", join_order::order_joins(&plan, context));
 
     let mut graph = Graph::default();
@@ -112,7 +122,8 @@ fn physical_plan(query: &Query, context: &Context) -> Result<Plan> {
     rewrite::saturate(&mut graph, Phase::Implement, context);
     let plan = extract::cheapest(&graph, root, context)?;
 
-    Ok(context.after(EXTRACT, in_order(lower::lower(&plan, context), order_of(&query.plan))))
+    let plan = context.after(EXTRACT, in_order(lower::lower(&plan, context), order_of(&query.plan)));
+    Ok(subexpressions::hoist(&plan, context).map_or(plan, |hoisted| context.after("share subexpressions", hoisted)))
 }
 
 /// A physical plan by only what execution cannot do without.

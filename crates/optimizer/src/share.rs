@@ -1,7 +1,4 @@
-//! Computes an aggregate or a window once where a query has it twice, as when it names a view twice.
-//!
-//! That saves the work, and makes `total = (SELECT max(total) …)` hold of sums of doubles, whose last digits differ
-//! from one evaluation to the next. Nothing else is shared, since these hold their results anyway.
+//! Computes a subplan once where a query has it twice, as when it names a view twice.
 
 use std::hash::BuildHasher;
 use std::mem::discriminant;
@@ -17,10 +14,35 @@ use crate::facts::Memo;
 /// How many different subplans of one shape a new one is compared with.
 const CANDIDATES: usize = 8;
 
-pub(crate) fn share_subplans(plan: &Plan, context: &Context) -> Plan {
+/// A join that stays in its place can be ordered with those around it, and gets their filters. So holding its result
+/// must cost less than this share of reading its tables again.
+const MARGIN: f64 = 0.05;
+
+/// Shares aggregates and windows, which hold their results anyway. That also makes `total = (SELECT max(total) …)` hold
+/// of sums of doubles, whose last digits differ from one evaluation to the next.
+pub(crate) fn share_results(plan: &Plan, context: &Context) -> Plan {
+    let holds_result = |node: &Plan| matches!(node.operator(), Operator::Aggregate(_) | Operator::Window(_));
+    share(plan, &holds_result, &|_| true, context).unwrap_or_else(|| plan.clone())
+}
+
+/// Shares the joins for which that pays, if there are any.
+pub(crate) fn share_joins(plan: &Plan, context: &Context) -> Option<Plan> {
+    let costs = &context.settings.profile.costs;
+    let bytes = |node: &Plan| context.estimates.of(node).size().bytes;
+    let pays = |join: &Plan| {
+        let read: f64 = join.nodes().filter(|node| matches!(node.operator(), Operator::Scan(_))).map(bytes).sum();
+        let is_shared = |node: &Plan| matches!(node.operator(), Operator::Shared(_));
+        !join.nodes().any(is_shared) && bytes(join) * costs.exchange_byte < MARGIN * read * costs.scan_byte
+    };
+    share(plan, &|node| matches!(node.operator(), Operator::Join(_)), &pays, context)
+}
+
+type Test<'a> = &'a dyn Fn(&Plan) -> bool;
+
+fn share(plan: &Plan, is_candidate: Test, pays: Test, context: &Context) -> Option<Plan> {
     let mut repeats = Repeats::default();
-    repeats.find(plan);
-    if repeats.originals.is_empty() { plan.clone() } else { repeats.rewrite(plan, context) }
+    repeats.find(plan, is_candidate, pays);
+    (!repeats.originals.is_empty()).then(|| repeats.rewrite(plan, context))
 }
 
 #[derive(Default)]
@@ -34,21 +56,21 @@ struct Repeats {
 }
 
 impl Repeats {
-    fn find(&mut self, plan: &Plan) {
+    fn find(&mut self, plan: &Plan, is_candidate: Test, pays: Test) {
         if !self.visited.insert(plan.clone()) {
             return;
         }
-        if let Operator::Aggregate(_) | Operator::Window(_) = plan.operator() {
+        if is_candidate(plan) {
             let shape = self.shape(plan);
             let earlier = self.by_shape.entry(shape).or_default();
             let same = |first: &&Plan| is_copy(plan, first, &mut HashMap::default());
-            if let Some(first) = earlier.iter().rev().take(CANDIDATES).find(same) {
+            if let Some(first) = earlier.iter().rev().take(CANDIDATES).find(same).filter(|first| pays(first)) {
                 self.originals.extend([(first.clone(), first.clone()), (plan.clone(), first.clone())]);
                 return;
             }
             earlier.push(plan.clone());
         }
-        with_stack(|| plan.inputs().iter().for_each(|input| self.find(input)));
+        with_stack(|| plan.inputs().iter().for_each(|input| self.find(input, is_candidate, pays)));
     }
 
     /// A hash that ignores the columns' ids.

@@ -7,6 +7,7 @@ use planforge_ir::{Error, EvalMode, Result};
 use planforge_storage::{Context, Format, Location, Source};
 
 const ANSI: &str = "spark.sql.ansi.enabled";
+const AS_WRITTEN: &str = "planforge.planAsWritten";
 const BROADCAST_THRESHOLD: &str = "spark.sql.autoBroadcastJoinThreshold";
 const CORRUPT_RECORD: &str = "spark.sql.columnNameOfCorruptRecord";
 const CSV_PRUNING: &str = "spark.sql.csv.parser.columnPruning.enabled";
@@ -21,6 +22,7 @@ const WAREHOUSE: &str = "spark.sql.warehouse.dir";
 /// The settings that we honour, with their defaults.
 const HONOURED: &[(&str, &str)] = &[
     (ANSI, "true"),
+    (AS_WRITTEN, "false"),
     (BROADCAST_THRESHOLD, "10485760b"),
     (CORRUPT_RECORD, "_corrupt_record"),
     (CSV_PRUNING, "true"),
@@ -154,6 +156,7 @@ const TUNING: &[&str] = &[
 pub(crate) struct Settings {
     pub mode: EvalMode,
     pub broadcast_threshold: Option<i64>,
+    pub as_written: bool,
     pub zone: Zone,
     pub reading: Context,
     /// The text of each setting that was set.
@@ -163,7 +166,7 @@ pub(crate) struct Settings {
 impl Default for Settings {
     fn default() -> Settings {
         let (zone, reading, written) = Default::default();
-        Settings { mode: EvalMode::Ansi, broadcast_threshold: None, zone, reading, written }
+        Settings { mode: EvalMode::Ansi, broadcast_threshold: None, as_written: false, zone, reading, written }
     }
 }
 
@@ -179,6 +182,7 @@ impl Settings {
         };
         match (key, FIXED.iter().find(|(name, _)| *name == key)) {
             (ANSI, _) => self.mode = if flag()? { EvalMode::Ansi } else { EvalMode::Legacy },
+            (AS_WRITTEN, _) => self.as_written = flag()?,
             (BROADCAST_THRESHOLD, _) => {
                 self.broadcast_threshold = Some(bytes(value).ok_or_else(|| mismatch("a size such as 10MB, or -1"))?);
             }

@@ -4,7 +4,7 @@ use std::{env, fs, thread};
 
 use crate::contest::OPTIONAL_RULES;
 use crate::options::Options;
-use crate::peers::Peer;
+use crate::peers::{Peer, TUNED};
 use crate::planforge::Binary;
 use crate::report::{Conditions, Row, Source};
 
@@ -18,7 +18,8 @@ pub fn describe(options: &Options, binary: &Binary, peers: &[Peer], rows: &[Row]
         method += " The peers get the same SQL and files and plan for themselves. They are timed warm and in process, \
                    with their metadata caches on, until the whole result is in memory.";
     }
-    let peer_versions = peers.iter().map(|peer| format!("{} {}", peer.name, peer.version));
+    let peer_versions =
+        peers.iter().filter(|peer| peer.name != TUNED).map(|peer| format!("{} {}", peer.name, peer.version));
     Conditions {
         command: env::args().skip(1).fold("cargo xtask bench".to_owned(), |line, word| format!("{line} {word}")),
         date: chrono::Utc::now().date_naive().to_string(),

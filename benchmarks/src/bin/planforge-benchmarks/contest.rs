@@ -9,16 +9,20 @@ use planforge_benchmarks::{Answer, Case, Query, Reference, Tolerance, Workload};
 use crate::options::{Backend, Options};
 use crate::peers::{self, Peer};
 use crate::planforge::{Binary, Invocation, Planned};
-use crate::report::{Outcome, Row, Source, Timing};
+use crate::report::{Outcome, Row, Shuffled, Source, Timing};
 use crate::stopwatch::Usage;
 
 /// Rule files that only offer alternatives, so that every query still has a feasible plan without them.
 pub const OPTIONAL_RULES: [&str; 4] =
     ["partition-pruning", "broadcast-join", "two-phase-aggregation", "aggregate-before-join"];
 
+/// Our Polars backend's crate with the joins in written order, and its own optimizer.
+const AS_WRITTEN: &str = "Polars crate, as written";
+/// The runs of each form of a query whose plan a shuffle changes.
+const SHUFFLED_RUNS: usize = 5;
+
 /// The rules that one of a backend's columns runs without.
 enum Variant {
-    AllRules,
     Without(String),
     WithoutShownRule,
 }
@@ -27,8 +31,9 @@ enum Variant {
 pub struct Contest<'a> {
     options: &'a Options,
     backends: Vec<(Backend, Invocation)>,
-    /// The same for each backend. [`Variant::AllRules`] is first.
+    /// The same for each backend, after its column with all rules.
     variants: Vec<Variant>,
+    as_written: Option<Invocation>,
     /// Has none of the user's rules, so that a wrong one shows.
     other_plans: Invocation,
     pub peers: Vec<Peer>,
@@ -44,11 +49,16 @@ impl<'a> Contest<'a> {
     /// Peers take part if `python` is given.
     pub fn new(options: &'a Options, binary: &Binary, python: Option<&Path>, workload: &Workload) -> Result<Self> {
         let invocation = |backend| Invocation::new(binary, workload, backend, options);
-        let mut variants = vec![Variant::AllRules];
+        let mut variants = Vec::new();
         variants
             .extend(workload.cases.iter().any(|case| case.shown_rule.is_some()).then_some(Variant::WithoutShownRule));
-        variants.extend(options.without.iter().cloned().map(Variant::Without));
-        let names = if workload.has_one_peer { &peers::NAMES[..1] } else { &peers::NAMES };
+        for rule in &options.without {
+            let rules = if rule == "each" { invocation(Backend::Native).rule_files()? } else { [rule.clone()].into() };
+            variants.extend(rules.into_iter().map(Variant::Without));
+        }
+        let has_rival = |backend| python.is_some() && !workload.has_one_peer && options.backends.contains(&backend);
+        let mut names = peers::NAMES[..if workload.has_one_peer { 1 } else { peers::NAMES.len() }].to_vec();
+        names.extend(has_rival(Backend::Datafusion).then_some(peers::TUNED));
         let start = |python| names.iter().map(move |name| Peer::start(python, name, workload, options.threads.get()));
         let with_rules = |&backend: &Backend| {
             (backend, invocation(backend).with("--rules", workload.rules.iter().chain(&options.rules)))
@@ -57,6 +67,8 @@ impl<'a> Contest<'a> {
             options,
             backends: options.backends.iter().map(with_rules).collect(),
             variants,
+            as_written: has_rival(Backend::Polars)
+                .then(|| invocation(Backend::Polars).with("--set", ["planforge.planAsWritten=true"])),
             other_plans: invocation(Backend::Native).with("--disable-rule", OPTIONAL_RULES),
             peers: python.into_iter().flat_map(start).collect::<Result<_>>()?,
         })
@@ -65,13 +77,14 @@ impl<'a> Contest<'a> {
     /// The names of the entrants, in the order of a [`Row`]'s outcomes.
     pub fn entrants(&self) -> Vec<String> {
         let ours = self.backends.iter().flat_map(|(backend, _)| {
-            self.variants.iter().map(move |variant| match variant {
-                Variant::AllRules => format!("planforge {backend}"),
+            let variants = self.variants.iter().map(move |variant| match variant {
                 Variant::Without(rule) => format!("planforge {backend}, without {rule}"),
                 Variant::WithoutShownRule => format!("planforge {backend}, rule off"),
-            })
+            });
+            [format!("planforge {backend}")].into_iter().chain(variants)
         });
-        ours.chain(self.peers.iter().map(|peer| peer.name.to_owned())).collect()
+        let others = self.as_written.iter().map(|_| AS_WRITTEN).chain(self.peers.iter().map(|peer| peer.name));
+        ours.chain(others.map(str::to_owned)).collect()
     }
 
     /// Runs one query on all entrants, and advances `progress` by one for each.
@@ -93,32 +106,45 @@ impl<'a> Contest<'a> {
             progress.inc(1);
         };
         for (backend, invocation) in &self.backends {
-            let mut usual_plan = None;
+            let mut usual: Option<(Planned, Timing)> = None;
+            record(&mut |references| {
+                let planned = invocation.plan(&query.sql())?;
+                let mut timing = time(query, runs, &references.ours, |sql| invocation.run(sql))?;
+                (timing.planning_ms, timing.handed_back) = (Some(planned.planning_ms), planned.handed_back.clone());
+                timing.estimate_errors = invocation.estimate_errors(&query.sql())?;
+                if self.options.shuffle {
+                    timing.shuffled = Some(shuffle(query, &planned, invocation, &references.ours)?);
+                }
+                Ok(Outcome::Timed(usual.insert((planned, timing)).1.clone()))
+            });
             for variant in &self.variants {
-                let disabled = match variant {
-                    Variant::AllRules => None,
-                    Variant::Without(rule) => Some(rule),
-                    Variant::WithoutShownRule => case.shown_rule.as_ref(),
+                let (disabled, is_shown) = match variant {
+                    Variant::Without(rule) => (Some(rule), false),
+                    Variant::WithoutShownRule => (case.shown_rule.as_ref(), true),
                 };
                 let invocation = invocation.with("--disable-rule", disabled);
                 record(&mut |references| {
-                    let Planned { after, planning_ms, handed_back } = invocation.plan(&query.sql())?;
-                    let plan_differs = usual_plan.as_ref().map(|usual| *usual != after);
-                    match variant {
-                        Variant::AllRules => usual_plan = Some(after),
-                        // An engine may take no exchanges or partial states from us, and so has no use for some rules.
-                        Variant::WithoutShownRule if *backend == Backend::Native && disabled.is_some() => {
-                            ensure!(plan_differs != Some(false), "the plan is the same with the rule and without it");
-                        }
-                        _ => {}
-                    }
-                    let timing = time(query, runs, &references.ours, |sql| invocation.run(sql))?;
-                    let is_usual = matches!(variant, Variant::AllRules);
-                    let estimate_errors = if is_usual { invocation.estimate_errors(&query.sql())? } else { Vec::new() };
-                    let planning_ms = Some(planning_ms);
-                    Ok(Outcome::Timed(Timing { planning_ms, plan_differs, estimate_errors, handed_back, ..timing }))
+                    let Planned { after, planning_ms, .. } = invocation.plan_once(&query.sql())?;
+                    let same = usual.as_ref().filter(|(planned, _)| planned.after == after);
+                    // An engine may take no exchanges or partial states from us, and so has no use for some rules.
+                    let must_differ = is_shown && disabled.is_some() && *backend == Backend::Native;
+                    ensure!(!must_differ || same.is_none(), "the plan is the same with the rule and without it");
+                    let timing = match same {
+                        Some((_, timing)) => Timing::of(timing.runs.clone()),
+                        None => time(query, runs, &references.ours, |sql| invocation.run(sql))?,
+                    };
+                    Ok(Outcome::Timed(Timing {
+                        planning_ms: Some(planning_ms),
+                        plan_differs: Some(same.is_none()),
+                        ..timing
+                    }))
                 });
             }
+        }
+        if let Some(invocation) = &self.as_written {
+            record(&mut |references| {
+                time(query, runs, &references.ours, |sql| invocation.run(sql)).map(Outcome::Timed)
+            });
         }
         for peer in &mut self.peers {
             record(&mut |references| time(query, runs, &references.peers, |sql| peer.run(sql)).map(Outcome::Timed));
@@ -147,6 +173,31 @@ impl<'a> Contest<'a> {
     }
 }
 
+fn checked(query: &Query, references: &[(Source, Reference)], (usage, answer): (Usage, Answer)) -> Result<Usage> {
+    for (source, reference) in references {
+        reference.check(query, &answer).with_context(|| format!("the answer differs from {}", source.name()))?;
+    }
+    Ok(usage)
+}
+
+/// The two forms take turns, so that a slow spell of the machine hits both.
+fn shuffle(
+    query: &Query,
+    usual: &Planned,
+    invocation: &Invocation,
+    references: &[(Source, Reference)],
+) -> Result<Shuffled> {
+    let forms = [query.sql(), query.shuffled()?.sql()];
+    if invocation.plan_once(&forms[1])?.outline() == usual.outline() {
+        return Ok(Shuffled::SamePlan);
+    }
+    let mut best = [f64::MAX; 2];
+    for form in [0, 1].repeat(SHUFFLED_RUNS) {
+        best[form] = best[form].min(checked(query, references, invocation.run(&forms[form])?)?.seconds);
+    }
+    Ok(Shuffled::Seconds(best[0], best[1]))
+}
+
 /// One run to warm up and `runs` that count, each checked against every reference.
 fn time(
     query: &Query,
@@ -154,13 +205,7 @@ fn time(
     references: &[(Source, Reference)],
     mut run: impl FnMut(&str) -> Result<(Usage, Answer)>,
 ) -> Result<Timing> {
-    let mut checked_run = || {
-        let (usage, answer) = run(&query.sql())?;
-        for (source, reference) in references {
-            reference.check(query, &answer).with_context(|| format!("the answer differs from {}", source.name()))?;
-        }
-        Ok(usage)
-    };
+    let mut checked_run = || checked(query, references, run(&query.sql())?);
     checked_run()?;
     Ok(Timing::of((0..runs).map(|_| checked_run()).collect::<Result<_>>()?))
 }

@@ -50,7 +50,11 @@ fn bench(options: &Options) -> Result<()> {
     for workload in &workloads {
         let report = measure(options, &binary, python.as_deref(), workload)?;
         publish(&report, &output, &workload.name)?;
-        failures += report.failures().filter(|(_, entrant, _)| !peers::NAMES.contains(entrant)).count();
+        let is_fault = |entrant: &str, reason: &str| {
+            entrant.starts_with("planforge")
+                && !(entrant.contains(", without") && reason.starts_with(stopwatch::STOPPED))
+        };
+        failures += report.failures().filter(|(_, entrant, reason)| is_fault(entrant, reason)).count();
     }
     ensure!(failures == 0, "{failures} of the measurements failed, for the reasons in the report");
     Ok(())

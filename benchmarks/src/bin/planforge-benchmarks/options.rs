@@ -36,9 +36,12 @@ pub struct Options {
     /// Load a rule file, or a folder of them.
     #[arg(long, value_name = "PATH")]
     pub rules: Vec<PathBuf>,
-    /// Time each backend both with and without this rule or rule file.
+    /// Time each backend both with and without this rule or rule file. `each` stands for every built-in file in turn.
     #[arg(long, value_name = "RULE", value_delimiter = ',')]
     pub without: Vec<String>,
+    /// Also plan each query with its FROM lists shuffled, and compare the times if the plan differs.
+    #[arg(long)]
+    pub shuffle: bool,
     /// Timed runs of each query, after one to warm up.
     #[arg(long, default_value = "5")]
     pub runs: NonZeroUsize,
@@ -112,6 +115,9 @@ impl Options {
             workload.cases.retain(|case| self.queries.iter().any(|choice| selects(choice, &case.query.name)));
             // A few queries must not overwrite the report on all of them.
             workload.name += "-selection";
+        }
+        if !self.without.is_empty() {
+            workload.name += "-without";
         }
         Ok(workload)
     }

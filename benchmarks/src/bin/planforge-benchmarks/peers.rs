@@ -20,6 +20,8 @@ const REQUIREMENTS: &str = include_str!("../../../peers/requirements.txt");
 
 /// The peers. The first one's answers are the reference.
 pub const NAMES: [&str; 3] = ["DuckDB", "DataFusion", "Polars"];
+/// One more, beside our DataFusion backend.
+pub const TUNED: &str = "DataFusion, our settings";
 
 /// Makes `folder` a virtual environment with the pinned peers, unless it is one, and returns its interpreter.
 pub fn install(folder: &Path) -> Result<PathBuf> {
@@ -56,7 +58,8 @@ impl Peer {
         let mut process = command.args(["-I", "-c", SCRIPT]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let (requests, replies) = process.stdin.take().zip(process.stdout.take()).context("no pipes to the peer")?;
         let mut peer = Self { name, version: String::new(), process, requests, replies: BufReader::new(replies) };
-        peer.version = peer.ask(&json!({ "engine": name.to_lowercase(), "threads": threads, "tables": tables }))?;
+        let (engine, tuned) = (name.split(',').next().map(str::to_lowercase), name == TUNED);
+        peer.version = peer.ask(&json!({ "engine": engine, "tuned": tuned, "threads": threads, "tables": tables }))?;
         Ok(peer)
     }
 

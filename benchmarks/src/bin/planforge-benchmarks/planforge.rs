@@ -1,8 +1,9 @@
 //! Builds the planforge binary, and drives it through its command line alone, as a user would.
 
+use std::collections::BTreeSet;
 use std::env;
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
@@ -69,6 +70,20 @@ pub struct Planned {
     pub handed_back: Vec<String>,
 }
 
+impl Planned {
+    /// The operators and their estimates. Which of two columns of one name is numbered depends on the query's text.
+    pub fn outline(&self) -> Vec<[&serde_json::Value; 2]> {
+        self.operators().map(|node| [&node["operator"], &node["rows"]]).collect()
+    }
+
+    fn operators(&self) -> impl Iterator<Item = &serde_json::Value> {
+        let mut pending = vec![&self.after];
+        std::iter::from_fn(move || {
+            pending.pop().inspect(|node| pending.extend(node["inputs"].as_array().into_iter().flatten()))
+        })
+    }
+}
+
 impl Invocation {
     /// With the built-in rules only.
     pub fn new(binary: &Binary, workload: &Workload, backend: Backend, options: &Options) -> Self {
@@ -96,10 +111,20 @@ impl Invocation {
         Ok((usage, Answer::from_arrow(&output[..]).context("the output is no Arrow stream")?))
     }
 
+    /// The stems of the rule files.
+    pub fn rule_files(&self) -> Result<BTreeSet<String>> {
+        let list = tools::read(Command::new(&self.program).args(["rules", "list"]))?;
+        let stem = |line: &str| Some(Path::new(line.split_whitespace().nth(2)?).file_stem()?.to_str()?.to_owned());
+        Ok(list.lines().filter_map(stem).collect())
+    }
+
+    pub fn plan_once(&self, sql: &str) -> Result<Planned> {
+        Ok(serde_json::from_slice(&self.call("optimize", "json", sql)?.1)?)
+    }
+
     /// Plans in three processes, fails unless they agree, and returns the one with the median planning time.
     pub fn plan(&self, sql: &str) -> Result<Planned> {
-        let plan = |_| Ok(serde_json::from_slice(&self.call("optimize", "json", sql)?.1)?);
-        let mut plans = (0..3).map(plan).collect::<Result<Vec<Planned>>>()?;
+        let mut plans = (0..3).map(|_| self.plan_once(sql)).collect::<Result<Vec<Planned>>>()?;
         ensure!(plans.iter().all(|plan| plan.after == plans[0].after), "planning again gave another plan");
         plans.sort_by(|a, b| a.planning_ms.total_cmp(&b.planning_ms));
         Ok(plans.swap_remove(1))
@@ -109,13 +134,8 @@ impl Invocation {
     pub fn estimate_errors(&self, sql: &str) -> Result<Vec<f64>> {
         let mut analyzing = self.clone();
         analyzing.arguments.push("--analyze".into());
-        let planned: Planned = serde_json::from_slice(&analyzing.call("optimize", "json", sql)?.1)?;
-        let (mut errors, mut pending) = (Vec::new(), vec![&planned.after]);
-        while let Some(operator) = pending.pop() {
-            errors.extend(operator["actual"]["estimate_error"].as_f64());
-            pending.extend(operator["inputs"].as_array().into_iter().flatten());
-        }
-        Ok(errors)
+        let planned = analyzing.plan_once(sql)?;
+        Ok(planned.operators().filter_map(|node| node["actual"]["estimate_error"].as_f64()).collect())
     }
 
     fn call(&self, subcommand: &str, format: &str, sql: &str) -> Result<(Usage, Vec<u8>)> {

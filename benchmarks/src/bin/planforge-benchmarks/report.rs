@@ -85,8 +85,17 @@ impl Outcome {
     }
 }
 
+/// What became of a query with its FROM lists shuffled.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Shuffled {
+    SamePlan,
+    /// Another plan, and the best times as written and shuffled.
+    Seconds(f64, f64),
+}
+
 /// The runs of a query that was answered rightly.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Timing {
     pub median_seconds: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -102,6 +111,8 @@ pub struct Timing {
     /// The operators that the engine left to the native backend.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub handed_back: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shuffled: Option<Shuffled>,
     pub runs: Vec<Usage>,
 }
 
@@ -117,6 +128,7 @@ impl Timing {
             plan_differs: None,
             estimate_errors: Vec::new(),
             handed_back: Vec::new(),
+            shuffled: None,
             runs,
         }
     }

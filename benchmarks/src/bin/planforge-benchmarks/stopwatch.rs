@@ -15,6 +15,9 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use wait4::Wait4;
 
+/// How the error of a process that took too long starts.
+pub const STOPPED: &str = "stopped after";
+
 /// What one run of a query took.
 #[derive(Clone, Copy, Debug, Deserialize, Serialize)]
 pub struct Usage {
@@ -58,7 +61,7 @@ impl Stopwatch {
         let Ok(output) = receiver.recv_timeout(Duration::from_secs(self.timeout_seconds)) else {
             child.kill()?;
             child.wait()?;
-            bail!("stopped after {} s; --timeout allows more", self.timeout_seconds);
+            bail!("{STOPPED} {} s; --timeout allows more", self.timeout_seconds);
         };
         let exit = child.wait4()?;
         let usage = Usage {

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::report::{Report, Timing};
+use crate::report::{Outcome, Report, Shuffled, Timing};
+use crate::stopwatch::STOPPED;
 
 /// A query that takes less is left out of the worst ratio, as starting the process is much of its time.
 const SHORT_SECONDS: f64 = 0.1;
@@ -16,7 +17,9 @@ pub fn summary(report: &Report) -> Vec<String> {
     for own in ours.iter().filter(|own| !is_variant(own)) {
         let timings = Vec::from_iter(report.timings(*own).flatten());
         let variants = ours.iter().skip_while(|other| *other <= own).take_while(|other| is_variant(other));
-        let comparisons = peers.iter().chain(variants).filter_map(|other| comparison(report, *own, *other));
+        let comparisons = peers.iter().filter_map(|other| comparison(report, *own, *other));
+        let comparisons =
+            comparisons.chain(variants.map(|other| worth(report, *own, *other))).chain(shuffles(report, *own));
         lines.push(format!("- **{}**", report.entrants[*own]));
         lines.extend(comparisons.chain(planning(&timings)).map(|line| format!("  - {line}")));
     }
@@ -35,6 +38,48 @@ fn comparison(report: &Report, own: usize, other: usize) -> Option<String> {
         .map(|(name, ratio)| format!(" At worst, among those over 100 ms, {name} takes {ratio:.2} times as long."));
     let (speed, name, queries) = (totals.1 / totals.0, &report.entrants[other], both.len());
     Some(format!("{speed:.2} times as fast as {name}, over {queries} queries.{}", worst.unwrap_or_default()))
+}
+
+/// What it costs to switch a rule off, over the queries whose plan that changes.
+fn worth(report: &Report, own: usize, variant: usize) -> String {
+    let both = report.timings(own).zip(report.timings(variant)).filter_map(|(own, other)| own.zip(other));
+    let changed = Vec::from_iter(both.filter(|(_, other)| other.plan_differs == Some(true)));
+    let (with, without) = changed
+        .iter()
+        .fold((0.0, 0.0), |sums, (own, other)| (sums.0 + own.median_seconds, sums.1 + other.median_seconds));
+    let is_stopped = |outcome: &Outcome| matches!(outcome, Outcome::Failed { reason } if reason.starts_with(STOPPED));
+    let stopped = report.queries.iter().filter(|row| is_stopped(&row.outcomes[variant])).count();
+    let name = report.entrants[variant].rsplit(", ").next().unwrap_or_default();
+    let mut line = match changed.len() {
+        0 => format!("{name}: no other plan was timed."),
+        count => format!("{name}: {count} other plan(s), which take {:.2} times as long.", without / with),
+    };
+    if stopped > 0 {
+        line += &format!(" {stopped} more ran into the time limit.");
+    }
+    line
+}
+
+fn shuffles(report: &Report, own: usize) -> Option<String> {
+    let all =
+        report.queries.iter().zip(report.timings(own)).filter_map(|(row, timing)| Some((&row.name, timing?.shuffled?)));
+    let all = Vec::from_iter(all);
+    let same = all.iter().filter(|(_, shuffled)| matches!(shuffled, Shuffled::SamePlan)).count();
+    let long = all.iter().filter_map(|(name, shuffled)| match *shuffled {
+        Shuffled::Seconds(a, b) if a.max(b) > SHORT_SECONDS => Some((name, a.max(b) / a.min(b) - 1.0)),
+        _ => None,
+    });
+    let worst = long.max_by(|a, b| a.1.total_cmp(&b.1));
+    let worst = worst.map(|(name, gap)| {
+        format!(" Of the others over 100 ms, {name} differs most in its best time, by {:.0}%.", gap * 100.0)
+    });
+    (!all.is_empty()).then(|| {
+        format!(
+            "With shuffled FROM lists, {same} of {} queries keep their plan.{}",
+            all.len(),
+            worst.unwrap_or_default()
+        )
+    })
 }
 
 fn planning(timings: &[&Timing]) -> Vec<String> {

@@ -85,8 +85,9 @@ fn hash_bytes(bytes: &[u8]) -> u64 {
     foldhash::fast::FixedState::default().hash_one(bytes)
 }
 
-/// A hash of each row, unrelated to that of [`KeyTable`], so that one partition's keys spread over a whole table.
-pub fn hash_rows(keys: &Batch) -> Vec<u64> {
+/// A hash of each row, which equal keys share. Hash tables use another, so that one partition's keys spread over a
+/// whole table.
+pub fn hash_rows(keys: &[ArrayRef], rows: usize) -> Result<Vec<u64>> {
     fn absorb(hashes: &mut [u64], array: &ArrayRef, words: impl Iterator<Item = u64>) {
         let step = |hash: &mut u64, word| *hash = mix(*hash, word).rotate_left(29).wrapping_mul(0xd6e8_feb8_6659_fd93);
         match array.nulls() {
@@ -98,8 +99,8 @@ pub fn hash_rows(keys: &Batch) -> Vec<u64> {
         }
     }
     let fold = |bits: u128| mix(mix(1, bits as u64), (bits >> 64) as u64);
-    let mut hashes = vec![0x2545_f491_4f6c_dd1d; keys.rows];
-    for array in &keys.columns {
+    let mut hashes = vec![0x2545_f491_4f6c_dd1d; rows];
+    for array in &flattened(&Batch { columns: keys.to_vec(), rows })?.columns {
         match Bits::of(array) {
             Bits::Integers(values) => absorb(&mut hashes, array, values.iter().map(|&value| value as u64)),
             Bits::Wide(values) => absorb(&mut hashes, array, values.iter().map(|&value| fold(value as u128))),
@@ -112,5 +113,5 @@ pub fn hash_rows(keys: &Batch) -> Vec<u64> {
             }
         }
     }
-    hashes
+    Ok(hashes)
 }

@@ -144,3 +144,63 @@ fn inference_ends_where_a_key_equals_a_function_of_itself() {
     let sql = "SELECT shop, shop AS again FROM shops WHERE shop = 1 INTERSECT SELECT shop, shop % 2 FROM sales";
     assert_eq!(Folder::with_tables().query("native", sql).succeeds(), "shop,again\n1,1\n");
 }
+
+fn count(plan: &Value, operator: &str) -> usize {
+    operators(&plan["after"]).iter().filter(|own| own["operator"] == operator).count()
+}
+
+#[test]
+fn a_repeated_join_is_computed_once_only_if_its_result_is_small() {
+    let folder = Folder::with_tables();
+    let big = "CREATE TABLE big USING parquet LOCATION 'data/big' AS SELECT id, id % 2 AS odd FROM range(50000)";
+    folder.query("native", big).succeeds();
+    let twice = |key| {
+        format!(
+            "WITH j AS (SELECT id FROM big JOIN shops ON {key} = shop) SELECT count(*) AS n FROM j a JOIN j b USING (id)"
+        )
+    };
+    assert_eq!([twice("id"), twice("odd")].map(|sql| count(&explain(&folder, &sql, &[]), "Shared")), [2, 0]);
+    for backend in available_backends() {
+        assert_eq!(folder.query(backend, &twice("id")).succeeds(), "n\n3\n");
+    }
+}
+
+#[test]
+fn a_selective_join_goes_below_a_right_join_unless_the_written_order_is_asked_for() {
+    let sql = "SELECT count(b.id) AS n FROM range(50000) b RIGHT JOIN range(100000) a ON a.id = b.id
+        JOIN range(10) c ON a.id = c.id";
+    let folder = Folder::with_tables();
+    let last_join = |more: &[&str]| {
+        let plan = explain(&folder, sql, more);
+        operators(&plan["after"]).iter().find(|own| own["operator"] == "HashJoin").unwrap()["detail"].clone()
+    };
+    assert!(!has(&last_join(&[]), "inner") && has(&last_join(&["--set", "planforge.planAsWritten=true"]), "inner"));
+    for (backend, setting) in available_backends().flat_map(|backend| [(backend, true), (backend, false)]) {
+        assert_eq!(
+            folder.query(backend, &format!("SET planforge.planAsWritten={setting}; {sql}")).succeeds(),
+            "n\n10\n"
+        );
+    }
+}
+
+#[test]
+fn an_engine_computes_a_common_subexpression_once_unless_it_is_guarded() {
+    let folder = Folder::with_tables();
+    let plain = "SELECT sum(amount * shop) AS a, sum(amount * shop + 1) AS b FROM sales";
+    let guarded =
+        "SELECT sum(if(shop > 1, 6 DIV (shop - 1), 0)) AS a, sum(if(shop = 3, 6 DIV (shop - 1), 0)) AS b FROM sales";
+    for backend in available_backends() {
+        assert_eq!(has(&explain(&folder, plain, &["--backend", backend])["after"], "AS common"), backend != "native");
+        assert_eq!(folder.query(backend, plain).succeeds(), "a,b\n390,396\n");
+        assert_eq!(folder.query(backend, guarded).succeeds(), "a,b\n15,3\n");
+    }
+}
+
+#[test]
+fn only_polars_hands_a_window_back() {
+    let sql = "SELECT rank() OVER (PARTITION BY shop ORDER BY amount) FROM sales";
+    for backend in available_backends() {
+        let plan = explain(&Folder::with_tables(), sql, &["--backend", backend]);
+        assert_eq!(has(&plan["handed_back"], "Window"), backend == "polars");
+    }
+}

@@ -4,7 +4,7 @@
 use std::ops::{BitOr, Range, Shl, Shr};
 
 use arrow::array::{Array, ArrayRef, AsArray, UInt32Array};
-use arrow::compute::SortOptions;
+use arrow::compute::{SortOptions, partition};
 use arrow::datatypes::DataType as Arrow;
 use arrow::row::{RowConverter, SortField};
 use hashbrown::HashMap;
@@ -21,6 +21,15 @@ pub(super) struct Arrangement {
 }
 
 impl Arrangement {
+    /// That of rows which are sorted by the keys, of which the first so many make the partitions.
+    pub fn of_sorted(keys: &[ArrayRef], partition_keys: usize, rows: usize) -> Result<Arrangement> {
+        let starts = |keys: &[ArrayRef]| -> Result<Vec<u32>> {
+            let runs = if keys.is_empty() { Vec::new() } else { partition(keys)?.ranges() };
+            Ok([0].into_iter().chain(runs.iter().skip(1).map(|run| run.start as u32)).chain([rows as u32]).collect())
+        };
+        Ok(Arrangement { partitions: starts(&keys[..partition_keys])?, peers: starts(keys)? })
+    }
+
     pub fn rows(&self) -> usize {
         self.partitions.last().map_or(0, |&rows| rows as usize)
     }

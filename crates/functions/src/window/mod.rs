@@ -60,6 +60,10 @@ impl Expressions {
     }
 }
 
+fn check_rows(rows: usize) -> Result<()> {
+    i32::try_from(rows).map(drop).map_err(|_| Error::not_implemented("A window over more than 2147483647 rows at once"))
+}
+
 fn only(array: &ArrayRef, kept: &BooleanBuffer) -> Result<ArrayRef> {
     Ok(filter(array, &BooleanArray::new(kept.clone(), None))?)
 }
@@ -103,9 +107,7 @@ impl WindowEvaluator {
             let results = self.calls.iter().map(|call| new_empty_array(&call.function.data_type().to_arrow()));
             return Ok(columns.iter().cloned().chain(results).collect());
         }
-        if i32::try_from(rows).is_err() {
-            return Err(Error::not_implemented("A window over more than 2147483647 rows at once"));
-        }
+        check_rows(rows)?;
         let (order, arrangement) = arrangement::sort(columns, rows, &self.partition, &self.order)?;
         let mut columns = match order {
             Some(order) => columns.iter().map(|column| take(column, &order, None)).collect::<Result<_, _>>()?,
@@ -115,6 +117,14 @@ impl WindowEvaluator {
             columns.push(self.compute(call, &columns, &arrangement)?);
         }
         Ok(columns)
+    }
+
+    /// Takes at least one whole partition, each together and in order. Gives a column for each call. `keys` stand for
+    /// the partition columns and the order's, and have equal bits where those are equal.
+    pub fn evaluate_sorted(&self, columns: &[ArrayRef], keys: &[ArrayRef], rows: usize) -> Result<Vec<ArrayRef>> {
+        check_rows(rows)?;
+        let arrangement = Arrangement::of_sorted(keys, self.partition.len(), rows)?;
+        self.calls.iter().map(|call| self.compute(call, columns, &arrangement)).collect()
     }
 
     fn compute(&self, call: &Call, columns: &[ArrayRef], arrangement: &Arrangement) -> Result<ArrayRef> {

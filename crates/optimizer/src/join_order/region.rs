@@ -1,7 +1,7 @@
 //! A tree of joins as a graph: what is joined, and on which conditions.
 //!
 //! Inner joins may come in any order. A left, semi, anti or mark join keeps its right side whole, and may come at any
-//! point after the relations that its conditions read.
+//! point after the relations that its conditions read. A right join is a left one with its sides swapped.
 
 use foldhash::HashMap;
 use petgraph::unionfind::UnionFind;
@@ -54,6 +54,9 @@ impl Region {
         let (Operator::Join(join), [left, right], false) = (plan.operator(), plan.inputs(), is_whole) else {
             return self.add_vertex(plan, None);
         };
+        let mirrored = Join { kind: JoinKind::Left, conditions: join.conditions.clone() };
+        let (join, left, right) =
+            if join.kind == JoinKind::Right { (&mirrored, right, left) } else { (join, left, right) };
         let is_movable = matches!(join.kind, JoinKind::Inner | JoinKind::Left) || !join.kind.returns_right();
         if !is_movable || !join.conditions.iter().all(is_deterministic) {
             return self.add_vertex(plan, None);

@@ -45,13 +45,17 @@ pub(super) fn best_tree(region: &Region, context: &Context) -> Plan {
         rows,
         best: estimates.into_iter().enumerate().map(leaf).collect(),
     };
+    if context.settings.as_written {
+        search.in_written_order();
+        return search.tree(region.all(), false);
+    }
     for (left, right) in search.connected_pairs().unwrap_or_default() {
         search.try_join(left, right);
     }
     if !search.best.contains_key(&region.all()) {
         search.greedy();
     }
-    search.tree(region.all())
+    search.tree(region.all(), true)
 }
 
 /// The subsets of a set but for the empty one, each after its own subsets.
@@ -118,6 +122,19 @@ impl Search<'_> {
         }
     }
 
+    /// Joins one vertex after another to the first. One that no equality links to those so far waits for its turn.
+    fn in_written_order(&mut self) {
+        let mut joined: Set = 1;
+        loop {
+            let rest = members(self.region.all() & !joined).map(|vertex| 1 << vertex);
+            let (linked, apart): (Vec<Set>, _) = rest.partition(|next| self.region.has_key_between(joined, *next));
+            match [linked, apart].concat().into_iter().find(|next| self.try_join(joined, *next).is_some()) {
+                Some(next) => joined |= next,
+                None => return,
+            }
+        }
+    }
+
     /// Records the join of two sets if it is the best for their union. Gives its rows, unless it is not allowed.
     fn try_join(&mut self, a: Set, b: Set) -> Option<f64> {
         let (left, right) = if self.region.attachment(a).is_some() { (b, a) } else { (a, b) };
@@ -153,15 +170,16 @@ impl Search<'_> {
         }
     }
 
-    fn tree(&self, set: Set) -> Plan {
+    fn tree(&self, set: Set, builds_smaller: bool) -> Plan {
         let Some((left, right)) = self.best[&set].sides else {
             return self.region.vertices[set.trailing_zeros() as usize].plan.clone();
         };
         let (kind, conditions, above) = self.step(left, right);
         let mut sides = [left, right];
-        if kind == JoinKind::Inner && self.best[&left].size.rows < self.best[&right].size.rows {
+        if builds_smaller && kind == JoinKind::Inner && self.best[&left].size.rows < self.best[&right].size.rows {
             sides.reverse();
         }
-        self.tree(sides[0]).join(kind, conditions, self.tree(sides[1])).filter(above)
+        let [left, right] = sides.map(|side| self.tree(side, builds_smaller));
+        left.join(kind, conditions, right).filter(above)
     }
 }

@@ -2,7 +2,10 @@
 
 use indexmap::IndexMap;
 use planforge_functions::aggregate::{merge, partials, resolve};
-use planforge_ir::{AggregateCall, Column, ColumnSet, Expr, NamedAggregate, Value as Literal};
+use planforge_ir::{
+    AggregateCall, Column, ColumnSet, Expr, Frame, FrameBound, NamedAggregate, Value as Literal, WindowCall,
+    WindowFunction,
+};
 
 use super::datum::AggregateFunction;
 use super::{Constructor, Datum, Function, Value, Word, constant_value};
@@ -76,6 +79,15 @@ pub(super) fn helpers() -> Vec<Word> {
             "The partial states for groups of these keys, and their merges.",
             |at, aggregates: Vec<NamedAggregate>, keys: Vec<Column>| -> (Vec<NamedAggregate>, Vec<NamedAggregate>) {
                 split(at, &aggregates, &keys.iter().collect())
+            }
+        ),
+        word!(
+            "over-partition AGGREGATE",
+            "The same as a window call over all rows of a partition. One with DISTINCT has none.",
+            |_, named: NamedAggregate| -> WindowCall {
+                let frame = Frame { start: FrameBound::Unbounded, end: FrameBound::Unbounded };
+                partials(&named.call)?;
+                Some(WindowCall { column: named.column, function: WindowFunction::Aggregate(named.call, frame) })
             }
         ),
         word!(

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use indexmap::IndexSet;
 use planforge_functions::{Safety, aggregate};
-use planforge_ir::{Column, ColumnId, Expr, Plan, Projection};
+use planforge_ir::{Column, ColumnId, Comparison, Expr, Op, Plan, Projection};
 
 use super::datum::{Expressions, LikeFirst, Name};
 use super::{Datum, Word};
@@ -91,6 +91,18 @@ pub(super) fn helpers() -> Vec<Word> {
          -> bool {
             Some(projections.contains(&Projection::keep(&column)))
         }),
+        word!(
+            "is-equated COLUMN CONDITIONS PROJECTIONS",
+            "Whether one of the conditions equates the column with its value in the projections.",
+            |_, column: Column, conditions: Vec<Expr>, projections: Vec<Projection>| -> bool {
+                let (own, value) = (Expr::column(&column), Expr::clone(definitions(&projections).get(&column.id)?));
+                let is_equality = |condition: &&Expr| {
+                    matches!(condition.op(), Op::Compare(Comparison::Equal | Comparison::NullSafeEqual))
+                };
+                let mut operands = conditions.iter().filter(is_equality).map(Expr::args);
+                Some(own != value && operands.any(|operands| operands.contains(&own) && operands.contains(&value)))
+            }
+        ),
         word!("keep COLUMNS", "Projections that pass these columns through.", |_,
                                                                                columns: Vec<Column>|
          -> Vec<Projection> {

@@ -1,10 +1,11 @@
 //! What is proven of a relation, and what is estimated.
 
-use planforge_ir::{Column, ColumnSet, DataType, Expr, JoinKind, Operator, Plan, Value};
+use planforge_ir::{Column, ColumnSet, DataType, Expr, JoinKind, Operator, Plan, Projection, Value};
 use planforge_rule_language::Access;
 
 use super::Word;
 use crate::facts::is_repeatable;
+use crate::twins::Twins;
 
 fn estimate(value: f64) -> Option<Expr> {
     Some(Expr::literal(Value::Float(value), DataType::Float64))
@@ -23,6 +24,23 @@ pub(super) fn helpers() -> Vec<Word> {
             "Whether no two rows are alike in these columns, with NULL counted as a value.",
             |at, columns: Vec<Column>, plan: Plan| -> bool {
                 Some(at.facts().is_unique(&plan, &columns.iter().collect()))
+            }
+        ),
+        word!(
+            "independent-keys KEYS RELATION",
+            "At least one of the keys, which make the same groups as all do, and the others.",
+            |at, keys: Vec<Column>, plan: Plan| -> (Vec<Column>, Vec<Column>) {
+                Some(at.facts().independent_keys(&plan, &keys))
+            }
+        ),
+        word!(
+            "same-rows FIRST SECOND",
+            "If both are made of the same rows: those with the first's columns, and projections that give the second's.",
+            |_, first: Plan, second: Plan| -> (Plan, Vec<Projection>) {
+                let Twins { rows, values } = Twins::of(&first, &second)?;
+                let item =
+                    |column: &Column| Some(Projection { column: column.clone(), expr: values.get(column)?.clone() });
+                Some((rows, second.columns().iter().map(item).collect::<Option<_>>()?))
             }
         ),
         word!("at-most-one-row RELATION", "Whether it cannot have two rows.", |at, plan: Plan| -> bool {

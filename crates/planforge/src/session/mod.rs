@@ -100,9 +100,9 @@ impl Session {
     }
 
     fn planning_for(&self, backend: &dyn Backend) -> planforge_optimizer::Settings {
-        let Settings { mode, broadcast_threshold, .. } = self.settings;
+        let Settings { mode, broadcast_threshold, as_written, .. } = self.settings;
         let usual = planforge_optimizer::Settings::new(backend.profile(), mode);
-        planforge_optimizer::Settings { broadcast_threshold, ..usual }
+        planforge_optimizer::Settings { broadcast_threshold, as_written, ..usual }
     }
 
     fn optimize(&self, query: &Query) -> Result<Optimized> {
@@ -143,6 +143,7 @@ impl Session {
 
     fn change(&mut self, change: impl FnOnce(&mut Settings) -> Result<()>) -> Result<()> {
         change(&mut self.settings)?;
+        self.resources.engine_plans = self.settings.as_written;
         self.settings.reading.threads = self.resources.threads.get();
         let catalog = &mut self.namespace.catalog;
         if (catalog.zone, &catalog.reading) != (self.settings.zone, &self.settings.reading) {

@@ -121,7 +121,11 @@ fn spliced(form: &Form) -> Option<&str> {
 }
 
 fn find(signatures: &[Signature], name: &str) -> Option<(usize, Signature)> {
-    signatures.iter().copied().enumerate().find(|(_, signature)| signature.name() == name)
+    signatures
+        .iter()
+        .copied()
+        .enumerate()
+        .find(|(_, signature)| signature.usage.starts_with(name) && signature.name() == name)
 }
 
 impl Checker<'_> {
