@@ -226,6 +226,29 @@ impl<'a> Facts<'a> {
     }
 }
 
+/// The columns that an outer join pads with NULLs, and that reach the top through joins, projections, and filters which
+/// let a NULL pass.
+pub(crate) fn padded_columns(plan: &Plan) -> ColumnSet {
+    let below = |side: usize| with_stack(|| padded_columns(&plan.inputs()[side]));
+    match plan.operator() {
+        Operator::Join(Join { kind, .. }) => {
+            let side =
+                |side: usize, pads: bool| if pads { plan.inputs()[side].column_set().clone() } else { below(side) };
+            side(0, kind.pads_left()).union(&side(1, kind.pads_right())).intersection(plan.column_set())
+        }
+        Operator::Filter(conditions) => {
+            let passes = |id: &ColumnId| !conditions.iter().any(|own| rejects_nulls(own, &ColumnSet::from_iter([*id])));
+            below(0).iter().filter(passes).collect()
+        }
+        Operator::Project(items) => {
+            let padded = below(0);
+            let passed = items.iter().filter(|item| item.expr.as_column().is_some_and(|own| padded.contains(own.id)));
+            passed.map(|item| &item.column).collect()
+        }
+        _ => ColumnSet::default(),
+    }
+}
+
 /// Whether it only compares columns and literals. A boolean that is computed could be compared in turn, and so on.
 fn is_plain_test(condition: &Expr) -> bool {
     let is_leaf = |arg: &Expr| arg.as_column().is_some() || arg.as_literal().is_some();

@@ -45,6 +45,7 @@ const UNCAUGHT: &[(&str, &str, &str)] = &[
     ("top-n-before-numbering", "(deterministic ?p)", RUNS_LAST),
     ("filter-through-window", "(deterministic ?calls)", COMPUTED_BELOW),
     ("merge-windows", "(reads-only ?outer (columns ?input))", UNREADABLE),
+    ("own-group-as-window", "(respects-equality ?keys)", UNTRIED),
 ];
 
 #[test]

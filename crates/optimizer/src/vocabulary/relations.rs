@@ -4,7 +4,8 @@ use planforge_ir::{Column, ColumnSet, DataType, Expr, JoinKind, Operator, Plan, 
 use planforge_rule_language::Access;
 
 use super::Word;
-use crate::facts::is_repeatable;
+use crate::conditions::rejects_nulls;
+use crate::facts::{is_repeatable, padded_columns};
 use crate::twins::Twins;
 
 fn estimate(value: f64) -> Option<Expr> {
@@ -46,6 +47,21 @@ pub(super) fn helpers() -> Vec<Word> {
         word!("at-most-one-row RELATION", "Whether it cannot have two rows.", |at, plan: Plan| -> bool {
             Some(at.facts().is_unique(&plan, &ColumnSet::default()))
         }),
+        word!(
+            "padded-columns RELATION",
+            "Its columns that an outer join pads with NULLs, if only joins, filters and projections stand above that.",
+            |_, plan: Plan| -> Vec<Column> {
+                let padded = padded_columns(&plan);
+                Some(plan.columns().iter().filter(|column| padded.contains(column.id)).cloned().collect())
+            }
+        ),
+        word!(
+            "needs-value COLUMN CONDITIONS",
+            "Whether one of the conditions is never true where the column is NULL.",
+            |_, column: Column, conditions: Vec<Expr>| -> bool {
+                Some(conditions.iter().any(|condition| rejects_nulls(condition, &ColumnSet::from_iter([&column]))))
+            }
+        ),
         word!("is-empty RELATION", "Whether it is an `empty`.", |_, plan: Plan| -> bool {
             Some(matches!(plan.operator(), Operator::Values(values) if values.rows.is_empty()))
         }),
