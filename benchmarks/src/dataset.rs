@@ -13,7 +13,7 @@ use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder};
 pub(crate) const ROW_GROUP_ROWS: usize = 120_000;
 
 /// Has `generate` fill `folder`, unless an earlier run did.
-pub(crate) fn keep(folder: &Path, generate: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+pub fn keep(folder: &Path, generate: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
     if folder.is_dir() {
         return Ok(());
     }

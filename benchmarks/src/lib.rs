@@ -8,11 +8,14 @@ pub mod log;
 mod query;
 pub mod rules;
 mod shuffle;
+pub mod skew;
+pub mod spilling;
 pub mod tpcds;
 pub mod tpch;
 mod workload;
 
 pub use answer::{Answer, Cell};
 pub use check::{Reference, Tolerance};
+pub use dataset::keep;
 pub use query::Query;
 pub use workload::{Case, Workload};

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, BooleanArray};
 use arrow::compute::{FilterBuilder, prep_null_mask_filter};
 use arrow::datatypes::{DataType, Field, FieldRef};
-use datafusion_common::{Result, ScalarValue};
+use datafusion_common::{DataFusionError, Result, ScalarValue};
 use datafusion_expr::function::{AccumulatorArgs, StateFieldsArgs};
 use datafusion_expr::{Accumulator, AggregateUDFImpl, EmitTo, GroupsAccumulator, Signature, Volatility};
 use planforge_functions::aggregate;
@@ -80,8 +80,9 @@ impl fmt::Debug for State {
     }
 }
 
+/// DataFusion asks for these only when it is short of memory.
 fn unsupported<T>(request: &str) -> Result<T> {
-    Err(external(Error::internal(format!("DataFusion asked an accumulator to {request}."))))
+    Err(DataFusionError::ResourcesExhausted(format!("an aggregate would have to {request}")))
 }
 
 impl GroupsAccumulator for State {

@@ -4,17 +4,21 @@ use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 use arrow::record_batch::{RecordBatch, RecordBatchOptions};
-use datafusion_common::config::ConfigOptions;
+use datafusion_common::DataFusionError;
 use datafusion_execution::TaskContext;
+use datafusion_execution::memory_pool::FairSpillPool;
+use datafusion_execution::runtime_env::RuntimeEnvBuilder;
 use datafusion_physical_plan::{ExecutionPlan, execute_stream};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
+use planforge_backend::{Pool, Resources};
 use planforge_ir::{Error, Plan, Query, Result};
 use planforge_lowering::explain_failure;
 use tokio::runtime::{Builder, Runtime};
 
 use crate::STACK_BYTES;
 use crate::error::recover;
+use crate::lowering::configuration;
 
 /// A running query. It ends after its first error.
 pub struct Execution {
@@ -23,16 +27,24 @@ pub struct Execution {
     schema: SchemaRef,
     plan: Plan,
     lowered: Arc<dyn ExecutionPlan>,
+    memory: Arc<Pool>,
 }
 
 impl Execution {
-    pub fn start(plan: Arc<dyn ExecutionPlan>, configuration: ConfigOptions, query: &Query) -> Result<Execution> {
+    pub fn start(plan: Arc<dyn ExecutionPlan>, resources: &Resources, query: &Query) -> Result<Execution> {
         let runtime = Builder::new_multi_thread()
-            .worker_threads(configuration.execution.target_partitions)
+            .worker_threads(resources.threads.get())
             .thread_stack_size(STACK_BYTES)
             .build()
             .map_err(|error| Error::internal(format!("DataFusion's threads cannot start: {error}")))?;
-        let context = Arc::new(TaskContext::default().with_session_config(configuration.into()));
+        let mut context = TaskContext::default().with_session_config(configuration(resources).into());
+        // It counts a buffer once for each batch that shares it, so the default limit would refuse what fits.
+        if let Some(limit) = resources.memory.given_limit() {
+            let bounded = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(FairSpillPool::new(limit)));
+            let bounded = bounded.with_temp_file_path(resources.memory.folder()).build_arc();
+            context = context.with_runtime(bounded.map_err(|cause| Error::new("SPILL_FAILED", cause.to_string()))?);
+        }
+        let context = Arc::new(context);
         let lowered = plan.clone();
         let batches = stream::once(async { execute_stream(plan, context) }).try_flatten().boxed();
         Ok(Execution {
@@ -41,6 +53,7 @@ impl Execution {
             schema: query.arrow_schema(),
             plan: query.plan.clone(),
             lowered,
+            memory: resources.memory.clone(),
         })
     }
 }
@@ -60,7 +73,15 @@ impl Iterator for Execution {
                 let options = RecordBatchOptions::new().with_row_count(Some(rows));
                 RecordBatch::try_new_with_options(self.schema.clone(), columns, &options).map_err(Error::from)
             }
-            Ok((Some(Err(error)), _)) => Err(recover(&error).unwrap_or_else(|| explain(error.to_string()))),
+            Ok((Some(Err(error)), _)) => Err(match error.find_root() {
+                DataFusionError::ResourcesExhausted(cause) => {
+                    let what = format!("what it cannot spill ({})", cause.lines().next().unwrap_or_default());
+                    self.memory
+                        .exceeded("DataFusion", &what)
+                        .with_help("raise --memory-limit, or use the native backend")
+                }
+                _ => recover(&error).unwrap_or_else(|| explain(error.to_string())),
+            }),
             Err(panic) => Err(explain(panic.to_string())),
         })
     }

@@ -38,27 +38,26 @@ impl Backend for DataFusionBackend {
     }
 
     fn describe(&self, query: &Query, resources: &Resources) -> Result<String> {
-        let feeds = Feeds::new(query);
+        let feeds = Feeds::new(query, resources);
         if feeds.is_all_native() {
-            return feeds.describe_native(resources);
+            return feeds.describe_native();
         }
         stacker::grow(STACK_BYTES, || {
-            let plan = lowering::lower(query, &lowering::configuration(resources), None)?;
+            let plan = lowering::lower(query, resources, None)?;
             Ok(describe::describe(plan.as_ref()))
         })
     }
 
     fn handed_back(&self, query: &Query) -> Result<Vec<Plan>> {
-        Feeds::new(query).handed_back(|plan| matches!(plan.operator(), Operator::Explode(_)))
+        Feeds::new(query, &Resources::default()).handed_back(|plan| matches!(plan.operator(), Operator::Explode(_)))
     }
 
     fn start(&self, query: &Query, resources: &Resources, meter: Option<&Meter>) -> Result<BatchStream> {
-        let feeds = Feeds::new(query);
+        let feeds = Feeds::new(query, resources);
         if feeds.is_all_native() {
-            return feeds.execute_native(resources, meter);
+            return feeds.execute_native(meter);
         }
-        let configuration = lowering::configuration(resources);
-        let plan = stacker::grow(STACK_BYTES, || lowering::lower(query, &configuration, meter))?;
-        Ok(Box::new(execution::Execution::start(plan, configuration, query)?))
+        let plan = stacker::grow(STACK_BYTES, || lowering::lower(query, resources, meter))?;
+        Ok(Box::new(execution::Execution::start(plan, resources, query)?))
     }
 }

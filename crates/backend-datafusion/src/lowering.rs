@@ -83,14 +83,14 @@ pub fn configuration(resources: &Resources) -> ConfigOptions {
 /// A plan that is ready to run, with a field for each of the query's outputs.
 pub fn lower(
     query: &Query,
-    configuration: &ConfigOptions,
+    resources: &Resources,
     meter: Option<&Meter>,
 ) -> planforge_ir::Result<Arc<dyn ExecutionPlan>> {
     let lowered = Lowering {
-        configuration,
+        configuration: &configuration(resources),
         meter,
         naming: Naming::new(query),
-        feeds: Feeds::new(query),
+        feeds: Feeds::new(query, resources),
         keeps_file_order: lists_small_tables(&query.plan),
         is_fed: false,
         skips_partitions: false,

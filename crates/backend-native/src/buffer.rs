@@ -1,47 +1,46 @@
 //! Holds all the rows of an input, for a join's build side or a shared subplan.
 
-use std::sync::{Arc, Mutex};
+use std::ops::Range;
+use std::sync::Arc;
 
 use planforge_ir::Result;
+use planforge_memory::Pile;
 
 use crate::batch::Batch;
-use crate::pipeline::{Emit, Flow, Source, Stateless, lock};
+use crate::pipeline::{Emit, Flow, Source, Stateless};
 
-/// The batches that have been pushed to it, in order of arrival.
-#[derive(Default)]
-pub struct Buffer(Mutex<Vec<Batch>>);
-
-impl Buffer {
-    pub fn extend(&self, batches: impl Iterator<Item = Batch>) {
-        lock(&self.0).extend(batches);
-    }
-
-    pub fn batches(&self) -> Vec<Batch> {
-        lock(&self.0).clone()
-    }
-}
-
-impl Stateless for Buffer {
+impl Stateless for Pile {
     fn apply(&self, batch: Batch, _: Emit) -> Flow {
-        let batch = batch.compact();
-        lock(&self.0).push(batch);
-        Ok(())
+        Ok(self.push(batch)?)
     }
 }
 
-/// One reading of a buffer, which leaves its rows for other readers.
-pub struct Replay(pub Arc<Buffer>);
+/// One reading of a pile, which leaves its rows for other readers.
+pub struct Replay(pub Arc<Pile>);
 
 const UNIT_BATCHES: usize = 8;
 
+impl Replay {
+    pub fn units(&self) -> usize {
+        self.0.len().div_ceil(UNIT_BATCHES)
+    }
+
+    pub fn batches(&self, unit: usize) -> impl Iterator<Item = Result<Batch>> {
+        some_of(&self.0, unit * UNIT_BATCHES..self.0.len().min((unit + 1) * UNIT_BATCHES))
+    }
+}
+
 impl Source for Replay {
     fn open(&self) -> Result<usize> {
-        Ok(lock(&self.0.0).len().div_ceil(UNIT_BATCHES))
+        Ok(self.units())
     }
 
     fn read(&self, unit: usize, emit: Emit) -> Flow {
-        let batches: Vec<Batch> =
-            lock(&self.0.0).iter().skip(unit * UNIT_BATCHES).take(UNIT_BATCHES).cloned().collect();
-        batches.into_iter().try_for_each(emit)
+        self.batches(unit).try_for_each(|batch| emit(batch?))
     }
+}
+
+/// The batches at some places.
+pub fn some_of(pile: &Pile, places: Range<usize>) -> impl Iterator<Item = Result<Batch>> {
+    places.map(|place| pile.get(place))
 }

@@ -18,9 +18,11 @@ mod partition;
 mod pipeline;
 mod scan;
 mod scheduler;
+mod simd;
 mod sort;
 mod transform;
 mod window;
+mod workspace;
 
 use planforge_backend::{Backend, BatchStream, Meter, Resources};
 use planforge_ir::{Profile, Query, Result};
@@ -40,12 +42,12 @@ impl Backend for NativeBackend {
 
     fn describe(&self, query: &Query, resources: &Resources) -> Result<String> {
         let (sender, _) = output::channel(resources);
-        pipeline::describe(&lower::lower(query, sender, None)?)
+        pipeline::describe(&lower::lower(query, resources, sender, None)?)
     }
 
     fn start(&self, query: &Query, resources: &Resources, meter: Option<&Meter>) -> Result<BatchStream> {
         let (sender, receiver) = output::channel(resources);
-        let graph = lower::lower(query, sender.clone(), meter)?;
+        let graph = lower::lower(query, resources, sender.clone(), meter)?;
         let run = scheduler::start(graph, resources, sender)?;
         Ok(Box::new(output::ResultStream::new(receiver, run)))
     }

@@ -5,12 +5,13 @@
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use arrow::error::ArrowError;
 use petgraph::Direction;
 use petgraph::graph::{DiGraph, NodeIndex};
 use planforge_ir::{Error, Result};
+pub use planforge_memory::lock;
 
 use crate::batch::Batch;
 
@@ -99,6 +100,14 @@ pub struct Pipeline {
     pub lines: Vec<String>,
     /// Whether one thread reads all units, in order.
     pub is_serial: bool,
+    /// Whether it has rows only if a join changes its strategy. People are not shown it.
+    pub is_standby: bool,
+}
+
+impl Pipeline {
+    pub fn new(source: Arc<dyn Source>, stages: Vec<Arc<dyn Stage>>) -> Pipeline {
+        Pipeline { source, stages, lines: Vec::new(), is_serial: false, is_standby: false }
+    }
 }
 
 /// Pipelines, with an edge to each from those that must finish before it starts.
@@ -130,21 +139,16 @@ pub fn serialize(graph: &mut Graph, mut pending: Vec<NodeIndex>) {
 
 /// The pipelines as text.
 pub fn describe(graph: &Graph) -> Result<String> {
+    let shown = Vec::from_iter(order(graph)?.into_iter().filter(|node| !graph[*node].is_standby));
     let mut text = String::new();
-    for node in order(graph)? {
-        let mut after: Vec<usize> = graph.neighbors_directed(node, Direction::Incoming).map(|n| n.index()).collect();
-        after.sort_unstable();
-        let after: Vec<String> = after.iter().map(|index| (index + 1).to_string()).collect();
+    for (place, &node) in shown.iter().enumerate() {
+        let earlier = graph.neighbors_directed(node, Direction::Incoming);
+        let after = BTreeSet::from_iter(earlier.filter_map(|earlier| shown.binary_search(&earlier).ok()));
+        let after: Vec<String> = after.iter().map(|place| (place + 1).to_string()).collect();
         let after = if after.is_empty() { String::new() } else { format!(", after {}", after.join(", ")) };
-        let lines = graph[node].lines.join("\n  ");
-        let _ = writeln!(text, "Pipeline {}{after}\n  {lines}", node.index() + 1);
+        let _ = writeln!(text, "Pipeline {}{after}\n  {}", place + 1, graph[node].lines.join("\n  "));
     }
     Ok(text)
-}
-
-/// Locks a mutex even if a thread panicked in it: that panic already fails the query.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The fault of using what a predecessor has not made.

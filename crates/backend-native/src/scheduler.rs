@@ -10,7 +10,7 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::thread::JoinHandle;
 
 use petgraph::Direction;
-use planforge_backend::{Resources, WORK_LIMIT_EXCEEDED};
+use planforge_backend::{Resources, Step, WORK_LIMIT_EXCEEDED};
 use planforge_ir::{Error, Result, with_stack};
 
 use crate::batch::{BATCH_ROWS, Batch};
@@ -29,6 +29,7 @@ impl Drop for Run {
         for thread in self.threads.drain(..) {
             let _ = thread.join();
         }
+        self.control.resources.progress.report(None);
     }
 }
 
@@ -41,9 +42,19 @@ pub fn start(graph: Graph, resources: &Resources, results: ResultSender) -> Resu
             (graph.neighbors_directed(node, Direction::Incoming).count(), successors)
         })
         .collect();
+    let mut steps = 0;
+    let mut next_step = |pipeline: &Pipeline| {
+        steps += usize::from(!pipeline.is_standby);
+        steps
+    };
     let slots = (graph.into_nodes_edges().0.into_iter().zip(links))
         .map(|(node, (waiting_for, successors))| Slot {
-            job: Some(Arc::new(Job { pipeline: node.weight, units: 0.into(), next_unit: 0.into() })),
+            job: Some(Arc::new(Job {
+                step: next_step(&node.weight),
+                pipeline: node.weight,
+                units: 0.into(),
+                next_unit: 0.into(),
+            })),
             opened: false,
             threads: 0,
             waiting_for,
@@ -54,7 +65,8 @@ pub fn start(graph: Graph, resources: &Resources, results: ResultSender) -> Resu
         slots: Mutex::new(slots),
         changed: Condvar::new(),
         stopped: false.into(),
-        resources: *resources,
+        resources: resources.clone(),
+        steps,
         work: 0.into(),
     });
     let mut run = Run { control, threads: Vec::new() };
@@ -84,6 +96,8 @@ pub fn panic_message(payload: &(dyn Any + Send)) -> &str {
 
 struct Job {
     pipeline: Pipeline,
+    /// Its number as people see it.
+    step: usize,
     /// None are offered until the source is open.
     units: AtomicUsize,
     next_unit: AtomicUsize,
@@ -110,6 +124,7 @@ struct Control {
     changed: Condvar,
     stopped: AtomicBool,
     resources: Resources,
+    steps: usize,
     /// Counted only under a limit.
     work: AtomicU64,
 }
@@ -155,11 +170,12 @@ impl Control {
         let mut slots = lock(&self.slots);
         slots[index].threads -= 1;
         if slots[index].threads == 0 {
-            slots[index].job = None;
+            let finished = slots[index].job.take();
             for successor in std::mem::take(&mut slots[index].successors) {
                 slots[successor].waiting_for -= 1;
             }
             self.changed.notify_all();
+            drop((slots, finished));
         }
     }
 
@@ -176,6 +192,11 @@ impl Control {
             if unit >= units || self.stopped.load(Relaxed) {
                 break;
             }
+            self.resources.progress.report(Some(Step {
+                number: job.step,
+                of: self.steps,
+                done: unit as f64 / units as f64,
+            }));
             let read = source.read(unit, &mut |batch| self.push(&mut workers, batch));
             if had_enough(read)? || self.signal(&mut workers, |worker, emit| worker.pause(emit))? {
                 job.next_unit.fetch_max(units, Relaxed);
@@ -260,9 +281,7 @@ mod tests {
     fn a_panic_becomes_one_error() {
         let resources = Resources::with_threads(NonZeroUsize::new(3).unwrap());
         let mut graph = Graph::new();
-        let mut add = || {
-            graph.add_node(Pipeline { source: Arc::new(Panicking), stages: vec![], lines: vec![], is_serial: false })
-        };
+        let mut add = || graph.add_node(Pipeline::new(Arc::new(Panicking), vec![]));
         let (first, second) = (add(), add());
         graph.add_edge(first, second, ());
         let (sender, receiver) = channel(&resources);

@@ -63,9 +63,9 @@ pub struct Coalescer(Pending);
 
 impl Coalescer {
     /// Emits the rows of some batches.
-    pub fn feed(batches: Vec<Batch>, emit: Emit) -> Flow {
+    pub fn feed(mut batches: impl Iterator<Item = Result<Batch>>, emit: Emit) -> Flow {
         let mut coalescer = Coalescer::default();
-        batches.into_iter().try_for_each(|batch| coalescer.push(batch, emit))?;
+        batches.try_for_each(|batch| coalescer.push(batch?, emit))?;
         coalescer.finish(emit)
     }
 }
@@ -74,7 +74,7 @@ impl Worker for Coalescer {
     fn push(&mut self, batch: Batch, emit: Emit) -> Flow {
         if batch.rows >= BATCH_ROWS / 8 {
             self.pause(emit)?;
-            return emit(batch);
+            return if batch.rows > 2 * BATCH_ROWS { batch.chunks().try_for_each(emit) } else { emit(batch) };
         }
         self.0.push(batch);
         if self.0.rows() >= BATCH_ROWS / 2 { self.pause(emit) } else { Ok(()) }

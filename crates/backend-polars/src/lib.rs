@@ -35,22 +35,27 @@ impl Backend for PolarsBackend {
     }
 
     fn describe(&self, query: &Query, resources: &Resources) -> Result<String> {
-        let feeds = Feeds::new(query);
+        let feeds = Feeds::new(query, resources);
         if feeds.is_all_native() {
-            return feeds.describe_native(resources);
+            return feeds.describe_native();
         }
         execution::size_thread_pool(resources);
         describe::describe(Lowered::new(query, resources, None)?, query)
     }
 
     fn handed_back(&self, query: &Query) -> Result<Vec<Plan>> {
-        Feeds::new(query).handed_back(|plan| matches!(plan.operator(), Operator::Window(_) | Operator::Explode(_)))
+        Feeds::new(query, &Resources::default())
+            .handed_back(|plan| matches!(plan.operator(), Operator::Window(_) | Operator::Explode(_)))
+    }
+
+    fn bounds_memory(&self) -> bool {
+        false
     }
 
     fn start(&self, query: &Query, resources: &Resources, meter: Option<&Meter>) -> Result<BatchStream> {
-        let feeds = Feeds::new(query);
+        let feeds = Feeds::new(query, resources);
         if feeds.is_all_native() {
-            return feeds.execute_native(resources, meter);
+            return feeds.execute_native(meter);
         }
         execution::size_thread_pool(resources);
         execution::start(Lowered::new(query, resources, meter)?, query)

@@ -51,9 +51,9 @@ impl Lowered {
         let mut lowering = Lowering {
             query,
             meter,
-            feeds: Feeds::new(query),
+            feeds: Feeds::new(query, resources),
             is_fed: false,
-            resources: *resources,
+            resources: resources.clone(),
             naming,
             failure: Failure::default(),
             tables: BTreeMap::new(),

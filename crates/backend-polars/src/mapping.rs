@@ -49,7 +49,7 @@ impl Lowering<'_> {
         let read: Vec<Column> = given.iter().filter(|column| self.read.contains(column.id)).cloned().collect();
         let operator = KernelOperator::new(&operator, &read, &self.read_above(plan))?;
         let flags = if operator.partition().is_some() { OptFlags::empty() } else { OptFlags::STREAMING };
-        let (input, fields, resources) = (self.keep(input, &read), self.fields(&read), self.resources);
+        let (input, fields, resources) = (self.keep(input, &read), self.fields(&read), self.resources.clone());
         let (label, output) = (operator.label.clone(), operator.output.clone());
         let run = move |frame: DataFrame| run(&operator, &frame, &fields, &resources);
         let rows = self.map(input, &label, flags, &output, run);

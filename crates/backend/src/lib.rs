@@ -1,22 +1,30 @@
 //! The trait that every engine implements. A backend runs the plan that it is given, and knows no rules.
 
 mod meter;
+mod progress;
 
 use std::num::NonZeroUsize;
+use std::sync::Arc;
 
 use arrow::record_batch::RecordBatch;
 use planforge_ir::{Plan, Profile, Query, Result};
+pub use planforge_memory::Pool;
 
 pub use crate::meter::{Gauge, Meter};
+pub use crate::progress::{Progress, Step};
 
 /// A query's rows, in batches with the schema of [`Query::arrow_schema`]. Dropping it stops the work.
 pub type BatchStream = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 
 /// What a query may use.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Resources {
     /// The number of worker threads.
     pub threads: NonZeroUsize,
+    /// The memory, and the folder to spill to.
+    pub memory: Arc<Pool>,
+    /// Where to say how far the query is.
+    pub progress: Progress,
     /// The most rows that one operator hands to the next at once, where the engine's own choice is not to hold. Small
     /// batches find faults at their edges. Polars takes this only from `POLARS_IDEAL_MORSEL_SIZE`.
     pub batch_rows: Option<NonZeroUsize>,
@@ -30,9 +38,10 @@ pub struct Resources {
 pub const WORK_LIMIT_EXCEEDED: &str = "WORK_LIMIT_EXCEEDED";
 
 impl Resources {
-    /// So many threads, and no other bound.
-    pub const fn with_threads(threads: NonZeroUsize) -> Resources {
-        Resources { threads, batch_rows: None, work_limit: None, engine_plans: false }
+    /// So many threads, and the process's own pool of memory.
+    pub fn with_threads(threads: NonZeroUsize) -> Resources {
+        let (memory, progress) = (Pool::of_process(), Progress::default());
+        Resources { threads, memory, progress, batch_rows: None, work_limit: None, engine_plans: false }
     }
 }
 
@@ -53,6 +62,11 @@ pub trait Backend: Send + Sync {
     /// The operators of a physical plan that the engine leaves to the native backend.
     fn handed_back(&self, _query: &Query) -> Result<Vec<Plan>> {
         Ok(Vec::new())
+    }
+
+    /// Whether it keeps to a memory limit that was given.
+    fn bounds_memory(&self) -> bool {
+        true
     }
 
     /// Starts a physical plan. A meter has what its operators did once the stream is dropped.

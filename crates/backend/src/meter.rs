@@ -32,6 +32,7 @@ impl Meter {
             each.rows /= uses;
             each.time = each.time.map(|time| time.div_f64(*uses as f64));
             each.bytes = each.bytes.map(|bytes| bytes / uses);
+            each.spilled_bytes /= uses;
             [&mut each.files, &mut each.row_groups].into_iter().flatten().for_each(|reading| reading.read /= uses);
             (plan.clone(), each)
         };

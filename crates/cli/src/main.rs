@@ -7,6 +7,7 @@ mod explanation;
 mod failure;
 mod formats;
 mod options;
+mod ticker;
 
 use std::process::ExitCode;
 

@@ -76,6 +76,12 @@ pub struct SessionOptions {
     /// The number of worker threads [default: all cores]
     #[arg(long, value_name = "N", value_parser = thread_count)]
     threads: Option<NonZeroUsize>,
+    /// The memory that a query may use, such as 512MB [default: 60% of the machine's or container's]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    memory_limit: Option<usize>,
+    /// The folder for rows that do not fit that [default: the temporary folder]
+    #[arg(long, value_name = "DIR")]
+    spill_dir: Option<PathBuf>,
 }
 
 impl SessionOptions {
@@ -98,6 +104,8 @@ impl SessionOptions {
         if let Some(threads) = self.threads {
             session.set_threads(threads);
         }
+        self.memory_limit.into_iter().for_each(|bytes| session.set_memory_limit(bytes));
+        self.spill_dir.iter().try_for_each(|folder| session.set_spill_folder(folder))?;
         Ok(session)
     }
 }
@@ -107,6 +115,12 @@ fn pair(text: &str) -> Result<(String, String), &'static str> {
         Some((name, value)) if !name.is_empty() && !value.is_empty() => Ok((name.to_owned(), value.to_owned())),
         _ => Err("it needs a name, an equals sign and a value"),
     }
+}
+
+fn size(text: &str) -> Result<usize, &'static str> {
+    let has_unit = text.ends_with(char::is_alphabetic);
+    let bytes = parse_size::Config::new().with_binary().parse_size(text).ok().filter(|bytes| has_unit && *bytes > 0);
+    bytes.and_then(|bytes| bytes.try_into().ok()).ok_or("it must be a size with a unit, such as 512MB or 1.5GB")
 }
 
 fn thread_count(text: &str) -> Result<NonZeroUsize, String> {

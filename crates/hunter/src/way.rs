@@ -3,7 +3,7 @@
 use std::fmt;
 use std::num::NonZeroUsize;
 
-use planforge_backend::{Backend, Resources};
+use planforge_backend::{Backend, Pool, Resources};
 use planforge_ir::{EvalMode, Query, Result};
 use planforge_optimizer::{Handicap, Optimized, RuleSet, Settings};
 use planforge_verify::{Row, rows_of};
@@ -50,13 +50,20 @@ impl Way {
         let firings = random.random_bool(0.1).then(|| random.random_range(0..12));
         let threads = NonZeroUsize::MIN.saturating_add(random.random_range(0..4));
         let batch_rows = NonZeroUsize::new(random.random_range(0..4));
+        // The engines would only fail under such a limit.
+        let limit =
+            [None, Some(0), Some(2_000), Some(20_000)][random.random_range(0..4)].filter(|_| engine.name == "native");
         Way {
             engine,
             optimizes: random.random_bool(0.9),
             disabled,
             handicap: Handicap { noise, firings },
             never_broadcasts: random.random_bool(0.25),
-            resources: Resources { batch_rows, ..Resources::with_threads(threads) },
+            resources: Resources {
+                batch_rows,
+                memory: limit.map_or_else(Pool::of_process, |_| Pool::new(limit, None)),
+                ..Resources::with_threads(threads)
+            },
         }
     }
 
@@ -92,7 +99,7 @@ impl Way {
     /// The same with one peculiarity less each.
     pub fn plainer(&self) -> Vec<Way> {
         let usual = Way::usual(self.engine);
-        let Way { handicap, resources, .. } = *self;
+        let (handicap, resources) = (self.handicap, &self.resources);
         let mut ways = vec![
             usual.clone(),
             Way { optimizes: true, ..self.clone() },
@@ -100,8 +107,9 @@ impl Way {
             Way { never_broadcasts: false, ..self.clone() },
             Way { handicap: Handicap { noise: None, ..handicap }, ..self.clone() },
             Way { handicap: Handicap { firings: None, ..handicap }, ..self.clone() },
-            Way { resources: Resources { batch_rows: None, ..resources }, ..self.clone() },
-            Way { resources: Resources { threads: usual.resources.threads, ..resources }, ..self.clone() },
+            Way { resources: Resources { batch_rows: None, ..resources.clone() }, ..self.clone() },
+            Way { resources: Resources { memory: Pool::of_process(), ..resources.clone() }, ..self.clone() },
+            Way { resources: Resources { threads: usual.resources.threads, ..resources.clone() }, ..self.clone() },
         ];
         let without = |place| [&self.disabled[..place], &self.disabled[place + 1..]].concat();
         ways.extend((0..self.disabled.len()).map(|place| Way { disabled: without(place), ..self.clone() }));
@@ -121,6 +129,7 @@ impl fmt::Display for Way {
             handicap.firings.map(|firings| format!("with a budget of {firings} firings")),
             (resources.threads != Resources::default().threads).then(|| format!("on {} threads", resources.threads)),
             resources.batch_rows.map(|rows| format!("in batches of {rows}")),
+            resources.memory.given_limit().map(|bytes| format!("in {bytes} bytes of memory")),
         ];
         f.write_str(self.engine.name)?;
         peculiarities.iter().flatten().try_for_each(|text| write!(f, ", {text}"))

@@ -12,8 +12,6 @@ use planforge_functions::Predicate;
 use planforge_ir::print::Names;
 use planforge_ir::{Column, ColumnSet, Operator, Output, Plan, Query, Result, Scan, Split};
 
-const ONE_THREAD: Resources = Resources::with_threads(NonZeroUsize::MIN);
-
 /// A source of rows.
 pub struct Feed {
     /// What it does, for people.
@@ -28,13 +26,14 @@ pub struct Feed {
 #[derive(Clone, Copy)]
 pub struct Feeds<'a> {
     query: &'a Query,
+    resources: &'a Resources,
     has_seeds: bool,
 }
 
 impl<'a> Feeds<'a> {
     /// For the subplans of this query.
-    pub fn new(query: &'a Query) -> Feeds<'a> {
-        Feeds { query, has_seeds: query.plan.nodes().any(|node| numbers_rows(node.operator())) }
+    pub fn new(query: &'a Query, resources: &'a Resources) -> Feeds<'a> {
+        Feeds { query, resources, has_seeds: query.plan.nodes().any(|node| numbers_rows(node.operator())) }
     }
 
     /// Whether nothing is left for an engine. A shared subplan below a seeded call counts so, as the engine and the
@@ -46,13 +45,16 @@ impl<'a> Feeds<'a> {
     }
 
     /// The plan of a query that [`Feeds::is_all_native`].
-    pub fn describe_native(&self, resources: &Resources) -> Result<String> {
-        Ok(format!("Run natively, so that seeded values repeat:\n{}", NativeBackend.describe(self.query, resources)?))
+    pub fn describe_native(&self) -> Result<String> {
+        Ok(format!(
+            "Run natively, so that seeded values repeat:\n{}",
+            NativeBackend.describe(self.query, self.resources)?
+        ))
     }
 
     /// The rows of a query that [`Feeds::is_all_native`].
-    pub fn execute_native(&self, resources: &Resources, meter: Option<&Meter>) -> Result<BatchStream> {
-        NativeBackend.start(self.query, resources, meter)
+    pub fn execute_native(&self, meter: Option<&Meter>) -> Result<BatchStream> {
+        NativeBackend.start(self.query, self.resources, meter)
     }
 
     /// The operators that are fed, and those that the engine `lacks`.
@@ -81,9 +83,11 @@ impl<'a> Feeds<'a> {
         let columns: Vec<Column> = plan.columns().iter().filter(|column| wanted.contains(column.id)).cloned().collect();
         let outputs = columns.iter().map(|column| Output { name: column.name.to_string(), column: column.clone() });
         let query = Query { plan: plan.clone(), outputs: outputs.collect(), ..self.query.clone() };
+        let resources =
+            Resources { memory: self.resources.memory.clone(), ..Resources::with_threads(NonZeroUsize::MIN) };
         let line = Names::of([plan]).line(plan.operator()).to_string();
         let label = format!("run natively on one thread, so that seeded values repeat: {line}");
-        Ok(Feed { label, columns, splits: vec![Arc::new(Subplan(query))] })
+        Ok(Feed { label, columns, splits: vec![Arc::new(Subplan(query, resources))] })
     }
 }
 
@@ -99,11 +103,11 @@ fn is_in_order(mut plan: &Plan) -> bool {
     true
 }
 
-struct Subplan(Query);
+struct Subplan(Query, Resources);
 
 impl Split for Subplan {
     fn read(&self) -> Result<BatchStream> {
-        NativeBackend.execute(&self.0, &ONE_THREAD)
+        NativeBackend.execute(&self.0, &self.1)
     }
 }
 

@@ -10,6 +10,9 @@ const DOUBLINGS_TO_UNCACHED: f64 = 5.0;
 /// What a hash table needs for a row, besides the row.
 const ENTRY_BYTES: f64 = 16.0;
 
+/// How many times dearer work is taken to be that only one thread can do.
+const IDLE_THREADS: f64 = 3.0;
+
 /// How much a relation holds.
 #[derive(Clone, Copy)]
 pub(crate) struct Size {
@@ -47,6 +50,10 @@ impl CostModel<'_> {
                 let miss = if is_partitioned { 0.0 } else { self.miss(output) };
                 let further = all.keys.len().checked_sub(1);
                 let look_up = further.map_or(0.0, |keys| costs.group_row + keys as f64 * costs.further_key + miss);
+                // The set of a DISTINCT is one table, and without keys one thread fills it.
+                let sets = all.aggregates.iter().filter(|named| named.call.distinct).count() as f64;
+                let threads = if all.keys.is_empty() { IDLE_THREADS } else { 1.0 };
+                let look_up = look_up + sets * threads * (costs.group_row + costs.new_group + self.miss(inputs[0]));
                 inputs[0].rows * look_up + evaluate(inputs[0].rows) + output.rows * costs.new_group
             }
             Operator::Limit(_) | Operator::Sort(_) => sort() + copy,

@@ -27,6 +27,7 @@ pub use backends::{available_backends, backend_names};
 pub use comparison::{Agreement, Comparison, Disagreement, Run};
 pub use dataframe::{Column, DataFrame};
 pub use explanation::{Details, Explanation};
+pub use planforge_backend::{Progress, Step};
 pub use planforge_ir::print::{Diff, Line, Measures, Reading, Tree};
 pub use planforge_ir::{Error, Result, Span};
 pub use planforge_optimizer::{Alternative, Choice, Cost, Firing, GraphSize, Miss, Outcome, Pass, Trace, Why};

@@ -1,12 +1,13 @@
-//! A table of rows that are held in memory.
+//! A table of rows that are held in memory, or on disk beyond the memory limit.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, Int64Array, RecordBatch};
-use arrow::datatypes::DataType as Arrow;
+use arrow::array::{Array, ArrayRef, Int64Array, RecordBatch};
 use planforge_ir::{
     ColumnStatistics, DataType, Field, Output, Partition, PartitionSet, Result, Scan, Split, Table, TableRef,
 };
+use planforge_memory::{Account, Batch, Pile, Pool};
 
 /// Batches are read in runs of about so many rows, so that a small table is not spread over all threads.
 const SPLIT_ROWS: usize = 64 << 10;
@@ -15,7 +16,9 @@ const SPLIT_ROWS: usize = 64 << 10;
 pub(crate) struct MemoryTable {
     name: String,
     fields: Vec<Field>,
-    batches: Vec<RecordBatch>,
+    batches: Pile,
+    /// For each field.
+    nulls: Vec<u64>,
     partitions: [Partition; 1],
 }
 
@@ -30,36 +33,28 @@ impl MemoryTable {
         name: &str,
         outputs: &[Output],
         is_numbered: bool,
+        memory: &Arc<Pool>,
         batches: impl Iterator<Item = Result<RecordBatch>>,
     ) -> Result<TableRef> {
         let mut fields: Vec<_> = outputs.iter().map(field_of).collect();
         fields.extend(is_numbered.then(|| Field { name: "place".into(), data_type: DataType::Int64, nullable: false }));
-        let named = |(field, column): (&Field, _)| (field.name.clone(), column, true);
-        let (mut held, mut count) = (Vec::new(), 0);
+        let held = Pile::new(&Account::new(memory, format!("The cache of `{name}`"), drop));
+        let (mut nulls, mut count) = (vec![0; fields.len()], 0);
         for batch in batches {
             let batch = batch?;
             let places = count..count + batch.num_rows() as i64;
             count = places.end;
             let number = is_numbered.then(|| Arc::new(Int64Array::from_iter_values(places)) as ArrayRef);
-            let columns = batch.columns().iter().map(compacted).chain(number);
-            held.push(RecordBatch::try_from_iter_with_nullable(fields.iter().zip(columns).map(named))?);
+            let columns = Vec::from_iter(batch.columns().iter().cloned().chain(number));
+            nulls.iter_mut().zip(&columns).for_each(|(nulls, column)| *nulls += column.logical_null_count() as u64);
+            held.push(Batch { columns, rows: batch.num_rows() })?;
         }
-        held.retain(|batch| batch.num_rows() > 0);
         let partitions = [Partition { values: Vec::new() }];
-        Ok(TableRef::new(Arc::new(MemoryTable { name: name.to_owned(), fields, batches: held, partitions })))
+        Ok(TableRef::new(Arc::new(MemoryTable { name: name.to_owned(), fields, batches: held, nulls, partitions })))
     }
 
     fn row_count(&self, partitions: &PartitionSet) -> usize {
-        partitions.len() * self.batches.iter().map(RecordBatch::num_rows).sum::<usize>()
-    }
-}
-
-/// A few strings that passed a filter would keep all the pages that they were read from.
-fn compacted(column: &ArrayRef) -> ArrayRef {
-    match column.data_type() {
-        Arrow::Utf8View => Arc::new(column.as_string_view().gc()),
-        Arrow::BinaryView => Arc::new(column.as_binary_view().gc()),
-        _ => column.clone(),
+        partitions.len() * self.batches.rows()
     }
 }
 
@@ -89,31 +84,36 @@ impl Table for MemoryTable {
     }
 
     fn column_statistics(&self, partitions: &PartitionSet, field: usize) -> Result<ColumnStatistics> {
-        let nulls: usize = self.batches.iter().map(|batch| batch.column(field).logical_null_count()).sum();
-        Ok(ColumnStatistics { nulls: Some((partitions.len() * nulls) as u64), ..ColumnStatistics::default() })
+        Ok(ColumnStatistics { nulls: Some(partitions.len() as u64 * self.nulls[field]), ..ColumnStatistics::default() })
     }
 
     fn splits(self: Arc<Self>, scan: &Scan) -> Result<Option<Vec<Arc<dyn Split>>>> {
         let fields: Vec<usize> = scan.columns.iter().map(|column| column.field).collect();
-        let (mut runs, mut room): (Vec<Run>, usize) = (Vec::new(), 0);
-        for batch in self.batches.iter().filter(|_| !scan.partitions.is_empty()) {
-            match runs.last_mut().filter(|_| room > 0) {
-                Some(run) => run.0.push(batch.project(&fields)?),
-                None => {
-                    runs.push(Run(vec![batch.project(&fields)?]));
-                    room = SPLIT_ROWS;
-                }
-            }
-            room = room.saturating_sub(batch.num_rows());
-        }
-        Ok(Some(runs.into_iter().map(|run| Arc::new(run) as Arc<dyn Split>).collect()))
+        let batches = if scan.partitions.is_empty() { 0 } else { self.batches.len() };
+        let length = (SPLIT_ROWS * batches / self.batches.rows().max(1)).max(1);
+        let run = |start: usize| Run {
+            table: self.clone(),
+            places: start..batches.min(start + length),
+            fields: fields.clone(),
+        };
+        Ok(Some((0..batches).step_by(length).map(|start| Arc::new(run(start)) as Arc<dyn Split>).collect()))
     }
 }
 
-struct Run(Vec<RecordBatch>);
+/// Some fields of some batches.
+#[derive(Clone)]
+struct Run {
+    table: Arc<MemoryTable>,
+    places: Range<usize>,
+    fields: Vec<usize>,
+}
 
 impl Split for Run {
     fn read(&self) -> Result<Box<dyn Iterator<Item = Result<RecordBatch>> + Send>> {
-        Ok(Box::new(self.0.clone().into_iter().map(Ok)))
+        let Run { table, places, fields } = self.clone();
+        Ok(Box::new(places.map(move |place| {
+            let named = table.fields.iter().zip(table.batches.get(place)?.columns);
+            Ok(RecordBatch::try_from_iter(named.map(|(field, column)| (&field.name, column)))?.project(&fields)?)
+        })))
     }
 }

@@ -1,11 +1,12 @@
 //! Runs a workload's queries on every entrant. A time is recorded only if every run of the query gave a right answer.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use indicatif::ProgressBar;
 use planforge_benchmarks::{Answer, Case, Query, Reference, Tolerance, Workload};
 
+use crate::floor;
 use crate::options::{Backend, Options};
 use crate::peers::{self, Peer};
 use crate::planforge::{Binary, Invocation, Planned};
@@ -34,6 +35,7 @@ pub struct Contest<'a> {
     /// The same for each backend, after its column with all rules.
     variants: Vec<Variant>,
     as_written: Option<Invocation>,
+    data: PathBuf,
     /// Has none of the user's rules, so that a wrong one shows.
     other_plans: Invocation,
     pub peers: Vec<Peer>,
@@ -67,6 +69,7 @@ impl<'a> Contest<'a> {
             options,
             backends: options.backends.iter().map(with_rules).collect(),
             variants,
+            data: workload.data.clone(),
             as_written: has_rival(Backend::Polars)
                 .then(|| invocation(Backend::Polars).with("--set", ["planforge.planAsWritten=true"])),
             other_plans: invocation(Backend::Native).with("--disable-rule", OPTIONAL_RULES),
@@ -84,7 +87,7 @@ impl<'a> Contest<'a> {
             [format!("planforge {backend}")].into_iter().chain(variants)
         });
         let others = self.as_written.iter().map(|_| AS_WRITTEN).chain(self.peers.iter().map(|peer| peer.name));
-        ours.chain(others.map(str::to_owned)).collect()
+        ours.chain(others.chain(self.options.floor.then_some(floor::NAME)).map(str::to_owned)).collect()
     }
 
     /// Runs one query on all entrants, and advances `progress` by one for each.
@@ -148,6 +151,13 @@ impl<'a> Contest<'a> {
         }
         for peer in &mut self.peers {
             record(&mut |references| time(query, runs, &references.peers, |sql| peer.run(sql)).map(Outcome::Timed));
+        }
+        if self.options.floor {
+            record(&mut |_| {
+                let columns = self.backends[0].1.plan_once(&query.sql())?.columns_read();
+                let runs = (0..runs).map(|_| floor::measure(&self.data, &columns, self.options.threads.get()));
+                Ok(Outcome::Timed(Timing::of(runs.collect::<Result<_>>()?)))
+            });
         }
         row
     }

@@ -3,6 +3,7 @@
 mod chart;
 mod conditions;
 mod contest;
+mod floor;
 mod options;
 mod peers;
 mod planforge;
@@ -42,8 +43,12 @@ fn bench(options: &Options) -> Result<()> {
     fs::create_dir_all(&output).with_context(|| format!("cannot create {}", output.display()))?;
 
     // The build can take an hour, so all that can fail quickly comes before it.
-    let workloads = prepare_workloads(options, &home)?;
+    let mut workloads = prepare_workloads(options, &home)?;
     let python = options.peers.then(|| peers::install(&home.join("peers"))).transpose()?;
+    if let Some(writer) = &options.writer {
+        let python = peers::install(&home.join("peers"))?;
+        workloads.iter_mut().try_for_each(|workload| peers::rewrite(&python, writer, workload))?;
+    }
     let binary = Binary::obtain(options)?;
 
     let mut failures = 0;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::{Parser, Subcommand, ValueEnum};
 use planforge_benchmarks::tpch::{self, Parameters};
-use planforge_benchmarks::{Workload, jobs, log, rules, tpcds};
+use planforge_benchmarks::{Workload, jobs, log, rules, skew, spilling, tpcds};
 
 use crate::stopwatch::Stopwatch;
 
@@ -48,6 +48,15 @@ pub struct Options {
     /// Threads for every engine.
     #[arg(long, default_value_t = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN))]
     pub threads: NonZeroUsize,
+    /// planforge's --memory-limit. The peers get none.
+    #[arg(long, value_name = "SIZE")]
+    pub memory_limit: Option<String>,
+    /// Have this library write the Parquet files again, with its defaults. Needs python3.
+    #[arg(long, value_parser = ["pyarrow", "duckdb"])]
+    pub writer: Option<String>,
+    /// Also time reading and decompressing just the columns that each query needs.
+    #[arg(long)]
+    pub floor: bool,
     /// Stop and fail a planforge process that takes longer than this.
     #[arg(long, value_name = "SECONDS", default_value = "300")]
     pub timeout: NonZeroU64,
@@ -84,6 +93,10 @@ pub enum WorkloadName {
     Jobs,
     /// Reading a CSV file of 1 GB.
     Csv,
+    /// Joins and aggregates with even keys, and with 90% of the rows on one.
+    Skew,
+    /// An aggregate, a join, a sort and a window of all of lineitem, for `--memory-limit`.
+    Spilling,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -109,6 +122,8 @@ impl Options {
             WorkloadName::Log => log::workload(cache, self.scale, false)?,
             WorkloadName::LogWithBounds => log::workload(cache, self.scale, true)?,
             WorkloadName::Jobs => jobs::workload(cache, self.scale)?,
+            WorkloadName::Skew => skew::workload(cache, self.scale)?,
+            WorkloadName::Spilling => spilling::workload(cache, self.scale)?,
             WorkloadName::Csv => jobs::csv_workload(cache, self.scale)?,
         };
         if !self.queries.is_empty() {
@@ -119,6 +134,10 @@ impl Options {
         if !self.without.is_empty() {
             workload.name += "-without";
         }
+        if self.threads != Options::parse_from([""]).threads {
+            workload.name += &format!("-{}-threads", self.threads);
+        }
+        self.memory_limit.iter().chain(&self.writer).for_each(|choice| workload.name += &format!("-{choice}"));
         Ok(workload)
     }
 

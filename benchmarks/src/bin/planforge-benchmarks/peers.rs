@@ -16,6 +16,7 @@ use crate::stopwatch::Usage;
 use crate::tools;
 
 const SCRIPT: &str = include_str!("../../../peers/peer.py");
+const REWRITE: &str = include_str!("../../../peers/rewrite.py");
 const REQUIREMENTS: &str = include_str!("../../../peers/requirements.txt");
 
 /// The peers. The first one's answers are the reference.
@@ -36,6 +37,17 @@ pub fn install(folder: &Path) -> Result<PathBuf> {
         fs::write(receipt, REQUIREMENTS)?;
     }
     Ok(python)
+}
+
+/// Gives a workload a copy of its files that `writer` has written, which is kept beside them.
+pub fn rewrite(python: &Path, writer: &str, workload: &mut Workload) -> Result<()> {
+    let mut copy = workload.data.clone().into_os_string();
+    copy.push(format!("-{writer}"));
+    planforge_benchmarks::keep(copy.as_ref(), |staged| {
+        tools::run(Command::new(python).args(["-I", "-c", REWRITE, writer]).args([&workload.data, staged]))
+    })?;
+    (workload.data, workload.title) = (copy.into(), format!("{}, written by {writer}", workload.title));
+    Ok(())
 }
 
 /// An engine that has a workload's tables open.

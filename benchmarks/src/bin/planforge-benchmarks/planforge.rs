@@ -76,6 +76,14 @@ impl Planned {
         self.operators().map(|node| [&node["operator"], &node["rows"]]).collect()
     }
 
+    /// Each column that a scan reads, with its table.
+    pub fn columns_read(&self) -> BTreeSet<(String, String)> {
+        let scans = self.operators().filter(|node| node["operator"] == "Scan");
+        let lists = scans.filter_map(|scan| scan["detail"].as_str()?.split_once(']')?.0.split_once(" ["));
+        let name = |column: &str| column.split('#').next().unwrap_or(column).to_owned();
+        lists.flat_map(|(table, list)| list.split(", ").map(move |column| (table.to_owned(), name(column)))).collect()
+    }
+
     fn operators(&self) -> impl Iterator<Item = &serde_json::Value> {
         let mut pending = vec![&self.after];
         std::iter::from_fn(move || {
@@ -95,6 +103,7 @@ impl Invocation {
         bare.with("--data", [&workload.data])
             .with("--table", tables)
             .with("--backend", [backend.to_string()])
+            .with("--memory-limit", &options.memory_limit)
             .with("--threads", [options.threads.to_string()])
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::floor;
 use crate::report::{Outcome, Report, Shuffled, Timing};
 use crate::stopwatch::STOPPED;
 
@@ -32,6 +33,9 @@ fn comparison(report: &Report, own: usize, other: usize) -> Option<String> {
     let both = both.filter_map(|(row, (own, other))| Some((&row.name, own?.median_seconds, other?.median_seconds)));
     let both = Vec::from_iter(both);
     let totals = both.iter().map(|(_, own, other)| (*own, *other)).reduce(|a, b| (a.0 + b.0, a.1 + b.1))?;
+    if report.entrants[other] == floor::NAME {
+        return Some(format!("{:.2} times as long as reading and decompressing the columns.", totals.0 / totals.1));
+    }
     let long = both.iter().filter(|(_, own, _)| *own > SHORT_SECONDS).map(|(name, own, other)| (name, own / other));
     let worst = long.max_by(|a, b| a.1.total_cmp(&b.1));
     let worst = worst

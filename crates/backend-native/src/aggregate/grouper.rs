@@ -54,6 +54,16 @@ impl Grouper {
         self.keys.rows()
     }
 
+    /// With the second copy of the keys that draining makes.
+    pub fn bytes(&self) -> usize {
+        2 * self.keys.bytes()
+            + match &self.index {
+                Index::Empty => 0,
+                Index::Direct(direct) => size_of_val(&direct.slots[..]),
+                Index::Hashed(hashed) => hashed.table.bytes() + hashed.strings.bytes(),
+            }
+    }
+
     /// The group of each row.
     pub fn assign(&mut self, keys: &Batch) -> Result<Vec<u32>> {
         let (mut fresh, flat) = (Vec::new(), flattened(keys)?);

@@ -65,6 +65,11 @@ impl Groups {
         self.grouper.len()
     }
 
+    /// About the memory that they take.
+    pub fn bytes(&self) -> usize {
+        self.grouper.bytes() + self.accumulators.iter().map(|accumulator| accumulator.size()).sum::<usize>()
+    }
+
     pub fn update(&mut self, aggregation: &Aggregation, batch: &Batch) -> Result<()> {
         if aggregation.keys.is_empty() {
             return self.accumulate(aggregation, batch, None, 1);

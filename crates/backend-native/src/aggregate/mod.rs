@@ -1,4 +1,4 @@
-//! Hash aggregation, in three ways: partially in each thread, a partition at a time, or in one table for all rows.
+//! Hash aggregation, in three ways: partially in each thread, a partition at a time, or in one group of all rows.
 
 mod grouper;
 mod groups;
@@ -6,11 +6,13 @@ mod groups;
 use std::sync::{Arc, Mutex};
 
 use planforge_ir::Result;
+use planforge_memory::Reservation;
 
 use crate::batch::Batch;
 use crate::partition::Partitions;
-use crate::pipeline::{Emit, Flow, Source, Stage, Stateless, Worker, lock};
+use crate::pipeline::{Emit, Flow, Halt, Source, Stage, Stateless, Worker, lock};
 use crate::transform::Coalescer;
+use crate::workspace::Workspace;
 use groups::Groups;
 
 pub use groups::Aggregation;
@@ -23,18 +25,21 @@ fn emit_groups(groups: &mut Groups, aggregation: &Aggregation, emit: Emit) -> Fl
 }
 
 /// Aggregates each thread's own rows, and stops looking for groups once it has seen that they hardly repeat.
-pub struct PartialAggregate(pub Aggregation);
+pub struct PartialAggregate(pub Aggregation, pub Workspace);
 
 impl Stage for PartialAggregate {
     fn worker(&self) -> Result<Box<dyn Worker + '_>> {
         let groups = Groups::new(&self.0, usize::MAX)?;
-        Ok(Box::new(PartialWorker { aggregation: &self.0, groups, rows: 0, reduces: true }))
+        let room = self.1.account.reserve(0, "its groups")?;
+        Ok(Box::new(PartialWorker { aggregation: &self.0, groups, room, share: self.1.share, rows: 0, reduces: true }))
     }
 }
 
 struct PartialWorker<'a> {
     aggregation: &'a Aggregation,
     groups: Groups,
+    room: Reservation,
+    share: usize,
     /// The number of rows in the groups.
     rows: usize,
     reduces: bool,
@@ -47,15 +52,16 @@ impl Worker for PartialWorker<'_> {
         }
         self.groups.update(self.aggregation, &batch)?;
         self.rows += batch.rows;
-        if self.groups.len() < PARTIAL_GROUPS {
-            return Ok(());
+        if self.groups.len() < PARTIAL_GROUPS && self.groups.bytes() <= self.share {
+            return Ok(self.room.resize(self.groups.bytes())?);
         }
         self.reduces = 2 * std::mem::take(&mut self.rows) >= 3 * self.groups.len();
         self.finish(emit)
     }
 
     fn finish(&mut self, emit: Emit) -> Flow {
-        emit_groups(&mut self.groups, self.aggregation, emit)
+        emit_groups(&mut self.groups, self.aggregation, emit)?;
+        Ok(self.room.resize(0)?)
     }
 }
 
@@ -71,28 +77,53 @@ impl Source for PartitionedAggregate {
     }
 
     fn read(&self, partition: usize, emit: Emit) -> Flow {
-        let batches = self.input.drain(partition);
-        let mut groups = Groups::new(&self.aggregation, batches.iter().map(|batch| batch.rows).sum())?;
-        Coalescer::feed(batches, &mut |batch| Ok(groups.update(&self.aggregation, &batch)?))?;
-        emit_groups(&mut groups, &self.aggregation, emit)
+        self.aggregate(&self.input, partition, true, emit)
     }
 }
 
-/// A stage that puts the rows of all threads into one table, and the source of its groups.
+impl PartitionedAggregate {
+    /// The number of groups is not known before, so a partition is divided once they have outgrown the thread's memory.
+    fn aggregate(&self, input: &Partitions, partition: usize, may_divide: bool, emit: Emit) -> Flow {
+        let (pile, Workspace { account, share }) = (&input.parts[partition], &input.workspace);
+        let (mut groups, mut room) = (Groups::new(&self.aggregation, pile.rows())?, account.reserve(0, "one group")?);
+        let mut rows = 0;
+        let fed = Coalescer::feed(pile.batches(), &mut |batch| {
+            groups.update(&self.aggregation, &batch)?;
+            rows += batch.rows;
+            let is_too_large = may_divide && groups.len() > 1 && groups.bytes() > *share;
+            if is_too_large { Err(Halt::Enough) } else { Ok(room.resize(groups.bytes())?) }
+        });
+        if let Err(Halt::Enough) = fed {
+            let bytes = groups.bytes() * pile.rows().div_ceil(rows);
+            drop((groups, room));
+            return match input.divide(partition, bytes)? {
+                Some(finer) => (0..finer.parts.len()).try_for_each(|part| self.aggregate(&finer, part, true, emit)),
+                None => self.aggregate(input, partition, false, emit),
+            };
+        }
+        pile.clear();
+        fed.and_then(|()| emit_groups(&mut groups, &self.aggregation, emit))
+    }
+}
+
+/// A stage that puts the rows of all threads into one group, and the source of that.
 pub struct SingleAggregate {
     aggregation: Aggregation,
-    groups: Mutex<Groups>,
+    groups: Mutex<(Groups, Reservation)>,
 }
 
 impl SingleAggregate {
-    pub fn new(aggregation: Aggregation) -> Result<SingleAggregate> {
-        Ok(SingleAggregate { groups: Mutex::new(Groups::new(&aggregation, usize::MAX)?), aggregation })
+    pub fn new(aggregation: Aggregation, workspace: &Workspace) -> Result<SingleAggregate> {
+        let groups = (Groups::new(&aggregation, usize::MAX)?, workspace.account.reserve(0, "one group")?);
+        Ok(SingleAggregate { groups: Mutex::new(groups), aggregation })
     }
 }
 
 impl Stateless for SingleAggregate {
     fn apply(&self, batch: Batch, _: Emit) -> Flow {
-        Ok(lock(&self.groups).update(&self.aggregation, &batch)?)
+        let (groups, room) = &mut *lock(&self.groups);
+        groups.update(&self.aggregation, &batch)?;
+        Ok(room.resize(groups.bytes())?)
     }
 }
 
@@ -102,6 +133,6 @@ impl Source for SingleAggregate {
     }
 
     fn read(&self, _: usize, emit: Emit) -> Flow {
-        emit_groups(&mut lock(&self.groups), &self.aggregation, emit)
+        emit_groups(&mut lock(&self.groups).0, &self.aggregation, emit)
     }
 }

@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use arrow::array::{Array, ArrayRef};
+use planforge_ir::Result;
 
 use crate::batch::indices_where;
 use crate::keys::{Bitmap, KeyRange, integers, mix};
@@ -25,20 +26,21 @@ impl JoinFilter {
     }
 
     /// Makes the set from all parts of the build side's column, if it has up to 64 bits and the work can pay.
-    pub fn publish<'a>(&self, parts: impl Iterator<Item = &'a ArrayRef> + Clone) {
-        let rows: usize = parts.clone().map(|part| part.len()).sum();
+    pub fn publish(&self, rows: usize, parts: impl Iterator<Item = Result<ArrayRef>>) -> Result<()> {
         if rows as u64 >= self.scanned_rows.load(Relaxed) {
-            return;
+            return Ok(());
         }
         let mut keys = Vec::with_capacity(rows);
         for part in parts {
-            let Some(values) = integers(part) else { return };
+            let part = part?;
+            let Some(values) = integers(&part) else { return Ok(()) };
             match part.nulls() {
                 None => keys.extend_from_slice(&values),
                 Some(nulls) => keys.extend(nulls.valid_indices().map(|row| values[row])),
             }
         }
         self.keys.get_or_init(|| KeySet::new(&keys));
+        Ok(())
     }
 
     pub fn keys(&self) -> Option<&KeySet> {

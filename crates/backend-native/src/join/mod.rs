@@ -4,21 +4,21 @@
 
 mod filter;
 mod index;
+mod partitioned;
+mod shared;
 mod table;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use planforge_functions::Predicate;
 use planforge_ir::{DataType, JoinKind, Result};
+use planforge_memory::Pile;
 
-use crate::batch::{BATCH_ROWS, Batch};
-use crate::buffer::Buffer;
-use crate::partition::Partitions;
-use crate::pipeline::{Emit, Flow, Source, Stateless, not_ready};
-use crate::transform::Coalescer;
-use table::JoinTable;
+use crate::workspace::Workspace;
 
 pub use filter::{JoinFilter, KeySet};
+pub use partitioned::{BuildFilters, PartitionedJoin};
+pub use shared::{BuildTable, Remainder, SharedJoin};
 
 /// What a join does with the columns of one input, by position.
 pub struct Side {
@@ -53,105 +53,11 @@ pub fn returns_lone_build_rows(kind: &JoinKind) -> bool {
 /// Filters to fill, each with the position of its column in the build side.
 pub type Filters = Vec<(usize, Arc<JoinFilter>)>;
 
-fn publish(filters: &Filters, batches: &[Batch]) {
-    for (position, filter) in filters {
-        filter.publish(batches.iter().map(|batch| &batch.columns[*position]));
+fn publish(filters: &Filters, piles: &[&Pile], workspace: &Workspace) -> Result<()> {
+    let rows: usize = piles.iter().map(|pile| pile.rows()).sum();
+    for (position, filter) in filters.iter().filter(|_| 3 * size_of::<i64>() * rows <= workspace.share) {
+        let batches = piles.iter().flat_map(|pile| pile.batches());
+        filter.publish(rows, batches.map(|batch| Ok(batch?.columns.swap_remove(*position))))?;
     }
-}
-
-/// A join with one table, and the stage that probes it.
-#[derive(Default)]
-pub struct SharedJoin(OnceLock<JoinTable>);
-
-impl SharedJoin {
-    fn table(&self) -> Result<&JoinTable> {
-        self.0.get().ok_or_else(|| not_ready("a join's table"))
-    }
-}
-
-impl Stateless for SharedJoin {
-    fn apply(&self, batch: Batch, emit: Emit) -> Flow {
-        self.table()?.probe(&batch, emit)
-    }
-}
-
-/// Makes the table and the filters of a shared join. It has no rows.
-pub struct BuildTable {
-    pub plan: Arc<JoinPlan>,
-    pub input: Arc<Buffer>,
-    pub filters: Filters,
-    pub join: Arc<SharedJoin>,
-}
-
-impl Source for BuildTable {
-    fn open(&self) -> Result<usize> {
-        Ok(2)
-    }
-
-    fn read(&self, unit: usize, _: Emit) -> Flow {
-        let batches = self.input.batches();
-        if unit == 0 {
-            let table = JoinTable::new(&self.plan, &batches)?;
-            self.join.0.get_or_init(|| table);
-        } else {
-            publish(&self.filters, &batches);
-        }
-        Ok(())
-    }
-}
-
-/// The build rows of a shared join that come out after all probes.
-pub struct LoneRows(pub Arc<SharedJoin>);
-
-const UNIT_ROWS: usize = 8 * BATCH_ROWS;
-
-impl Source for LoneRows {
-    fn open(&self) -> Result<usize> {
-        Ok(self.0.table()?.rows().div_ceil(UNIT_ROWS))
-    }
-
-    fn read(&self, unit: usize, emit: Emit) -> Flow {
-        let table = self.0.table()?;
-        table.emit_lone_rows(unit * UNIT_ROWS..table.rows().min((unit + 1) * UNIT_ROWS), emit)
-    }
-}
-
-/// Makes the filters of a partitioned join. It has no rows.
-pub struct BuildFilters {
-    pub input: Arc<Partitions>,
-    pub filters: Filters,
-}
-
-impl Source for BuildFilters {
-    fn open(&self) -> Result<usize> {
-        Ok(1)
-    }
-
-    fn read(&self, _: usize, _: Emit) -> Flow {
-        publish(&self.filters, &self.input.batches());
-        Ok(())
-    }
-}
-
-/// The source of the result of joining two inputs that were split by their keys.
-pub struct PartitionedJoin {
-    pub plan: Arc<JoinPlan>,
-    pub probe: Arc<Partitions>,
-    pub build: Arc<Partitions>,
-}
-
-impl Source for PartitionedJoin {
-    fn open(&self) -> Result<usize> {
-        Partitions::seal(&[&self.probe, &self.build])
-    }
-
-    fn read(&self, partition: usize, emit: Emit) -> Flow {
-        let table = JoinTable::new(&self.plan, &self.build.drain(partition))?;
-        let probe = self.probe.drain(partition);
-        if table.is_fruitless() {
-            return Ok(());
-        }
-        Coalescer::feed(probe, &mut |batch| table.probe(&batch, emit))?;
-        table.emit_lone_rows(0..table.rows(), emit)
-    }
+    Ok(())
 }

@@ -9,16 +9,21 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use arrow::array::{BooleanArray, UInt32Array, new_null_array};
 use arrow::buffer::BooleanBuffer;
 use planforge_ir::{JoinKind, Result};
+use planforge_memory::{Pile, Reservation};
 
 use super::index::{Hits, JoinIndex, Lists};
 use super::{JoinPlan, Side, drops_unmatched_probe_rows, returns_lone_build_rows};
 use crate::batch::{BATCH_ROWS, Batch, gather, indices_where};
 use crate::keys::flattened;
 use crate::pipeline::{Emit, Flow, Halt};
+use crate::workspace::Workspace;
+
+/// What a hashed index takes for a row.
+const INDEX_BYTES: usize = 48;
 
 /// The build side of a join, or one partition of it.
 pub struct JoinTable {
-    plan: Arc<JoinPlan>,
+    pub plan: Arc<JoinPlan>,
     /// The build columns that the join returns.
     returned: Batch,
     /// The build columns that the residual reads.
@@ -29,6 +34,7 @@ pub struct JoinTable {
     marks: Vec<AtomicBool>,
     /// Set when a probe ended early, after which the marks are not complete.
     abandoned: AtomicBool,
+    _room: Reservation,
 }
 
 /// Probe rows in ascending order, each with a build row.
@@ -38,8 +44,20 @@ struct Pairs {
 }
 
 impl JoinTable {
-    pub fn new(plan: &Arc<JoinPlan>, batches: &[Batch]) -> Result<JoinTable> {
-        let all = if batches.is_empty() { Batch::empty(&plan.build.types) } else { Batch::concat(batches)?.compact() };
+    /// The memory that it takes to build one of so many rows and bytes.
+    pub fn bytes_for(rows: usize, bytes: usize) -> usize {
+        2 * bytes + rows * INDEX_BYTES
+    }
+
+    pub fn of_pile(plan: &Arc<JoinPlan>, pile: &Pile, workspace: &Workspace) -> Result<JoinTable> {
+        let room = workspace.account.reserve(JoinTable::bytes_for(pile.rows(), pile.bytes()), "its build side")?;
+        JoinTable::new(plan, pile.batches().collect::<Result<_>>()?, room)
+    }
+
+    pub fn new(plan: &Arc<JoinPlan>, batches: Vec<Batch>, mut room: Reservation) -> Result<JoinTable> {
+        let all = if batches.is_empty() { Batch::empty(&plan.build.types) } else { Batch::concat(&batches)?.compact() };
+        drop(batches);
+        room.resize(all.bytes() + all.rows * INDEX_BYTES)?;
         let index = (all.rows > 0)
             .then(|| JoinIndex::new(flattened(&all.select(&plan.build.keys))?, &plan.null_safe))
             .transpose()?;
@@ -51,6 +69,7 @@ impl JoinTable {
             index,
             marks: (0..marked_rows).map(|_| AtomicBool::new(false)).collect(),
             abandoned: AtomicBool::new(false),
+            _room: room,
         })
     }
 
@@ -73,47 +92,39 @@ impl JoinTable {
     }
 
     fn probe_rows(&self, batch: &Batch, emit: Emit) -> Flow {
+        let mut matched = Vec::new();
+        self.pair(batch, &mut matched, emit)?;
+        self.plan.settle(batch, &matched, emit)
+    }
+
+    /// Emits the pairs that the join returns. If it asks which probe rows have a match, those are marked in `matched`.
+    pub fn pair(&self, batch: &Batch, matched: &mut Vec<bool>, emit: Emit) -> Flow {
         let JoinPlan { kind, probe, .. } = &*self.plan;
-        let returned = batch.select(&probe.returned);
         let asks_matched = *kind == JoinKind::Semi || !drops_unmatched_probe_rows(kind);
-        let mut matched = vec![false; if asks_matched { batch.rows } else { 0 }];
-        if let Some(index) = &self.index {
-            let hits = index.find(&flattened(&batch.select(&probe.keys))?);
-            match (&self.plan.residual, &index.lists) {
-                (None, _) if !kind.returns_right() => hits.rows.iter().for_each(|&row| matched[row as usize] = true),
-                (None, Lists::Grouped { starts, rows }) if !kind.returns_left() => self.mark_lists(&hits, starts, rows),
-                (_, lists) => {
-                    let tested = batch.select(&probe.tested);
-                    for_each_pairs(hits, lists, &mut |pairs| {
-                        let pairs = self.passing(pairs, &tested, &matched)?;
-                        if asks_matched {
-                            pairs.probe.iter().for_each(|&row| matched[row as usize] = true);
-                        }
-                        if !self.marks.is_empty() {
-                            pairs.build.iter().for_each(|&row| self.marks[row as usize].store(true, Relaxed));
-                        }
-                        emit(match kind.returns_left() && kind.returns_right() {
-                            true => pairs.rows_of(&returned, &self.returned)?,
-                            false => Batch { columns: Vec::new(), rows: 0 },
-                        })
-                    })?;
-                }
+        matched.resize(if asks_matched { batch.rows } else { 0 }, false);
+        let Some(index) = &self.index else { return Ok(()) };
+        let hits = index.find(&flattened(&batch.select(&probe.keys))?);
+        match (&self.plan.residual, &index.lists) {
+            (None, _) if !kind.returns_right() => hits.rows.iter().for_each(|&row| matched[row as usize] = true),
+            (None, Lists::Grouped { starts, rows }) if !kind.returns_left() => self.mark_lists(&hits, starts, rows),
+            (_, lists) => {
+                let (returned, tested) = (batch.select(&probe.returned), batch.select(&probe.tested));
+                for_each_pairs(hits, lists, &mut |pairs| {
+                    let pairs = self.passing(pairs, &tested, matched)?;
+                    if asks_matched {
+                        pairs.probe.iter().for_each(|&row| matched[row as usize] = true);
+                    }
+                    if !self.marks.is_empty() {
+                        pairs.build.iter().for_each(|&row| self.marks[row as usize].store(true, Relaxed));
+                    }
+                    emit(match kind.returns_left() && kind.returns_right() {
+                        true => pairs.rows_of(&returned, &self.returned)?,
+                        false => Batch { columns: Vec::new(), rows: 0 },
+                    })
+                })?;
             }
         }
-        let rows_where = |wanted: bool| take_ascending(&returned, indices_where(matched.iter().map(|&m| m == wanted)));
-        match kind {
-            JoinKind::Semi => emit(rows_where(true)?),
-            JoinKind::Anti => emit(rows_where(false)?),
-            JoinKind::Left | JoinKind::Full => {
-                let unmatched = rows_where(false)?;
-                emit(beside(unmatched.clone(), nulls(&self.plan.build, unmatched.rows)))
-            }
-            JoinKind::Mark(_) => {
-                let mark = Arc::new(BooleanArray::new(BooleanBuffer::from(matched.as_slice()), None));
-                emit(beside(returned, Batch { columns: vec![mark], rows: batch.rows }))
-            }
-            JoinKind::Inner | JoinKind::Right | JoinKind::RightSemi | JoinKind::RightAnti => Ok(()),
-        }
+        Ok(())
     }
 
     /// Marks all rows of the keys that were hit. A key's rows are marked together, so its first stands for all.
@@ -155,6 +166,28 @@ impl JoinTable {
             let lone = take_ascending(&self.returned.slice(start, marks.len()), chosen)?;
             emit(beside(nulls(&self.plan.probe, lone.rows), lone))
         })
+    }
+}
+
+impl JoinPlan {
+    /// Emits what the join gives for some probe rows besides their pairs, once it is known which have a match.
+    pub(super) fn settle(&self, batch: &Batch, matched: &[bool], emit: Emit) -> Flow {
+        let returned = || batch.select(&self.probe.returned);
+        let rows_where =
+            |wanted: bool| take_ascending(&returned(), indices_where(matched.iter().map(|&m| m == wanted)));
+        match self.kind {
+            JoinKind::Semi => emit(rows_where(true)?),
+            JoinKind::Anti => emit(rows_where(false)?),
+            JoinKind::Left | JoinKind::Full => {
+                let unmatched = rows_where(false)?;
+                emit(beside(unmatched.clone(), nulls(&self.build, unmatched.rows)))
+            }
+            JoinKind::Mark(_) => {
+                let mark = Arc::new(BooleanArray::new(BooleanBuffer::from(matched), None));
+                emit(beside(returned(), Batch { columns: vec![mark], rows: batch.rows }))
+            }
+            JoinKind::Inner | JoinKind::Right | JoinKind::RightSemi | JoinKind::RightAnti => Ok(()),
+        }
     }
 }
 

@@ -140,6 +140,10 @@ pub struct LongStrings {
 }
 
 impl LongStrings {
+    pub fn bytes(&self) -> usize {
+        self.entries.allocation_size() + self.bytes.capacity()
+    }
+
     /// The string's number, new if need be.
     pub fn intern(&mut self, string: &[u8]) -> u64 {
         let hash = hash_bytes(string);

@@ -29,6 +29,10 @@ impl KeyTable {
         self.keys.len() / self.width
     }
 
+    pub fn bytes(&self) -> usize {
+        size_of::<u64>() * (self.slots.len() + self.keys.capacity())
+    }
+
     /// Makes room for this many more keys.
     pub fn reserve(&mut self, more: usize) {
         let size = (2 * (self.len() + more)).next_power_of_two().min(1 << 32);

@@ -7,12 +7,13 @@ use planforge_functions::Predicate;
 use planforge_ir::{Column, ColumnSet, DataType, Distribution, Expr, JoinKey, JoinKind, Operator, Plan, Result};
 
 use super::{Lowering, SentFilter, Stream, columns_of, only, positions, renamed};
-use crate::buffer::Buffer;
+use crate::buffer::Replay;
 use crate::join::{
-    BuildFilters, BuildTable, Filters, JoinPlan, LoneRows, PartitionedJoin, SharedJoin, Side,
+    BuildFilters, BuildTable, Filters, JoinPlan, PartitionedJoin, Remainder, SharedJoin, Side,
     drops_unmatched_probe_rows, returns_lone_build_rows,
 };
 use crate::partition::Partitions;
+use crate::workspace::Workspace;
 
 /// What a join wants of an input: the columns that it returns or tests, then its other keys.
 struct Input<'a> {
@@ -85,9 +86,11 @@ impl Lowering<'_> {
         };
         let detail = self.join_detail(number, kind, keys, residual);
         let held = format!("Keep [{}] for join {number}", self.names.list(&build.exprs));
+        let workspace = self.workspace(&detail);
 
         if !keys.is_empty() && matches!(right.operator(), Operator::Exchange(Distribution::Hash(_))) {
-            let (build_rows, mut after) = (self.partition(&built, &build, &plan.build, held), built.pipelines);
+            let (build_rows, mut after) =
+                (self.partition(&built, &build, &plan.build, &workspace, held), built.pipelines);
             if !filters.is_empty() {
                 let source = Arc::new(BuildFilters { input: build_rows.clone(), filters: filters.clone() });
                 after = self.add_source(source, format!("Build the filters of join {number}"), &after, &[]).pipelines;
@@ -95,18 +98,26 @@ impl Lowering<'_> {
             }
             let probed = self.join_input(&probe, &probe_filters)?;
             let held = format!("Keep [{}] for join {number}", self.names.list(&probe.exprs));
-            let probe_rows = self.partition(&probed, &probe, &plan.probe, held);
+            let probe_rows = self.partition(&probed, &probe, &plan.probe, &workspace, held);
             after.extend(probed.pipelines);
-            let source = Arc::new(PartitionedJoin { plan, probe: probe_rows, build: build_rows });
+            let source = Arc::new(PartitionedJoin::new(plan, probe_rows, build_rows));
             let stream =
                 self.add_source(source, format!("Build and probe each partition of {detail}"), &after, &layout);
             return Ok(self.coalesce(stream));
         }
 
-        let (input, join) = (Arc::new(Buffer::default()), Arc::new(SharedJoin::default()));
+        let (input, join) = (Arc::new(workspace.pile()), Arc::new(SharedJoin::default()));
         self.weigh(&built);
         self.add_stage(&built, input.clone(), Some(held));
-        let source = Arc::new(BuildTable { plan, input, filters: filters.clone(), join: join.clone() });
+        let source = Arc::new(BuildTable {
+            plan,
+            input: Replay(input),
+            estimated_rows: right.estimated_rows(),
+            filters: filters.clone(),
+            join: join.clone(),
+            workspace,
+            gauge: self.gauge.clone(),
+        });
         let line = format!("Build the table of join {number}");
         let table = self.add_source(source, line, &built.pipelines, &[]).pipelines[0];
         send_filters(table);
@@ -115,15 +126,14 @@ impl Lowering<'_> {
         for &pipeline in &stream.pipelines {
             self.graph.update_edge(table, pipeline, ());
         }
-        if returns_lone_build_rows(kind) {
-            let which = if *kind == JoinKind::RightSemi { "Matched" } else { "Unmatched" };
-            let line = format!("{which} build rows of join {number}");
-            let lone = self.add_source(Arc::new(LoneRows(join)), line, &stream.pipelines, &[]);
-            if !kind.returns_left() {
-                stream.pipelines.clear();
-            }
-            stream.pipelines.extend(lone.pipelines);
+        let which = if *kind == JoinKind::RightSemi { "Matched" } else { "Unmatched" };
+        let line = format!("{which} build rows of join {number}");
+        let remainder = self.add_source(Arc::new(Remainder(join)), line, &stream.pipelines, &[]).pipelines[0];
+        self.graph[remainder].is_standby = !returns_lone_build_rows(kind);
+        if !kind.returns_left() {
+            stream.pipelines.clear();
         }
+        stream.pipelines.push(remainder);
         Ok(self.coalesce(stream))
     }
 
@@ -134,8 +144,15 @@ impl Lowering<'_> {
         Ok(stream)
     }
 
-    fn partition(&mut self, stream: &Stream, input: &Input, side: &Side, line: String) -> Arc<Partitions> {
-        let partitions = Arc::new(Partitions::new(side.keys.clone()));
+    fn partition(
+        &mut self,
+        stream: &Stream,
+        input: &Input,
+        side: &Side,
+        workspace: &Workspace,
+        line: String,
+    ) -> Arc<Partitions> {
+        let partitions = Arc::new(Partitions::new(side.keys.clone(), workspace));
         let line = format!("{line}, partitioned by {}", self.names.list(&input.keys));
         self.weigh(stream);
         self.add_stage(stream, partitions.clone(), Some(line));

@@ -11,18 +11,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use petgraph::graph::NodeIndex;
-use planforge_backend::{Gauge, Meter};
+use planforge_backend::{Gauge, Meter, Resources};
 use planforge_functions::layout::array_of;
 use planforge_functions::{Evaluator, Predicate};
 use planforge_ir::print::Names;
 use planforge_ir::{
-    Aggregate, Column, ColumnSet, Distribution, Error, Expr, Operator, Plan, Projection, Query, Result, SharedId,
-    SortKey, Union, Values, with_stack,
+    Aggregate, Column, ColumnSet, Error, Expr, Operator, Plan, Projection, Query, Result, SharedId, SortKey, Union,
+    Values, with_stack,
 };
+use planforge_memory::Pile;
 
 use crate::aggregate::{Aggregation, PartialAggregate, PartitionedAggregate, SingleAggregate};
 use crate::batch::Batch;
-use crate::buffer::{Buffer, Replay};
+use crate::buffer::Replay;
 use crate::constant::{RangeSource, ValuesSource};
 use crate::join::JoinFilter;
 use crate::metering::{Count, Timed, Weigh};
@@ -32,11 +33,13 @@ use crate::partition::Partitions;
 use crate::pipeline::{Graph, Pipeline, Source, Stage, serialize};
 use crate::sort::Sort;
 use crate::transform::{Coalesce, Compute, Filter, Limit, Select};
+use crate::workspace::Workspace;
 
 /// The pipelines of a query, the last of which send its rows.
-pub fn lower(query: &Query, sender: ResultSender, meter: Option<&Meter>) -> Result<Graph> {
+pub fn lower(query: &Query, resources: &Resources, sender: ResultSender, meter: Option<&Meter>) -> Result<Graph> {
     let mut lowering = Lowering {
         query,
+        resources,
         meter,
         gauge: None,
         names: Names::of([&query.plan]),
@@ -78,12 +81,13 @@ struct SentFilter {
 
 struct Lowering<'a> {
     query: &'a Query,
+    resources: &'a Resources,
     meter: Option<&'a Meter>,
     /// That of the operator that is being lowered.
     gauge: Option<Gauge>,
     names: Names,
     graph: Graph,
-    shared: BTreeMap<SharedId, (Stream, Arc<Buffer>)>,
+    shared: BTreeMap<SharedId, (Stream, Arc<Pile>)>,
     /// The number of joins so far.
     joins: usize,
     keeps_file_order: bool,
@@ -197,7 +201,7 @@ impl Lowering<'_> {
         if ranks.end == u64::MAX {
             self.weigh(&input);
         }
-        let sort = Arc::new(Sort::new(order, positions(&keys, &input.layout)?, ranks)?);
+        let sort = Arc::new(Sort::new(order, positions(&keys, &input.layout)?, ranks, self.workspace(&line))?);
         self.add_stage(&input, sort.clone(), Some(line));
         Ok(self.add_source(sort, "Sorted rows".to_owned(), &input.pipelines, &input.layout))
     }
@@ -218,8 +222,10 @@ impl Lowering<'_> {
         let (stream, buffer) = match self.shared.get(&id) {
             Some(known) => known.clone(),
             None => {
-                let (stream, buffer) =
-                    (self.lower(input, &self.read_outside(id, input), &[])?, Arc::new(Buffer::default()));
+                let (stream, buffer) = (
+                    self.lower(input, &self.read_outside(id, input), &[])?,
+                    Arc::new(self.workspace(&format!("Shared subplan {}", id.0)).pile()),
+                );
                 let line = format!("Keep subplan {} [{}]", id.0, self.names.columns(&stream.layout));
                 self.weigh(&stream);
                 self.add_stage(&stream, buffer.clone(), Some(line));
@@ -255,18 +261,19 @@ impl Lowering<'_> {
         let filters = renamed(sent, all.keys.iter().zip(&all.keys));
         let input = self.lower(&plan.inputs()[0], &operator.columns_read(), &filters)?;
         let aggregation = Aggregation::new(positions(&all.keys, &input.layout)?, calls, &input.layout)?;
+        let workspace = self.workspace(&format!("Aggregate {detail}"));
         if matches!(plan.operator(), Operator::PartialAggregate(_)) {
             let line = format!("Aggregate in each thread {detail}");
-            self.add_stage(&input, Arc::new(PartialAggregate(aggregation)), Some(line));
+            self.add_stage(&input, Arc::new(PartialAggregate(aggregation, workspace)), Some(line));
             Ok(Stream { layout, ..input })
-        } else if all.keys.is_empty() || *plan.inputs()[0].operator() == Operator::Exchange(Distribution::Single) {
-            let single = Arc::new(SingleAggregate::new(aggregation)?);
+        } else if all.keys.is_empty() {
+            let single = Arc::new(SingleAggregate::new(aggregation, &workspace)?);
             self.add_stage(&input, single.clone(), Some(format!("Aggregate in one table {detail}")));
             let groups = self.add_source(single, "Groups".to_owned(), &input.pipelines, &layout);
             self.weigh(&groups);
             Ok(groups)
         } else {
-            let partitions = Arc::new(Partitions::new(aggregation.keys.clone()));
+            let partitions = Arc::new(Partitions::new(aggregation.keys.clone(), &workspace));
             self.weigh(&input);
             self.add_stage(&input, partitions.clone(), Some(format!("Partition by {}", self.names.columns(&all.keys))));
             let source = Arc::new(PartitionedAggregate { aggregation, input: partitions });
@@ -274,9 +281,14 @@ impl Lowering<'_> {
         }
     }
 
+    /// That of the operator that is being lowered.
+    fn workspace(&self, operator: &str) -> Workspace {
+        Workspace::new(self.resources, operator, self.gauge.clone())
+    }
+
     fn add_source(&mut self, source: Arc<dyn Source>, line: String, after: &[NodeIndex], layout: &[Column]) -> Stream {
         let source = self.gauge.clone().into_iter().fold(source, |source, gauge| Arc::new(Timed(source, gauge)));
-        let node = self.graph.add_node(Pipeline { source, stages: Vec::new(), lines: vec![line], is_serial: false });
+        let node = self.graph.add_node(Pipeline { lines: vec![line], ..Pipeline::new(source, Vec::new()) });
         for &predecessor in after {
             self.graph.update_edge(predecessor, node, ());
         }

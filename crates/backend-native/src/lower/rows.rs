@@ -73,7 +73,8 @@ impl Lowering<'_> {
         let operator = Operator::Window(window.clone());
         let filters = renamed(sent, all.partition.iter().zip(&all.partition));
         let input = self.lower(input, &needed.union(&operator.columns_read()), &filters)?;
-        let partitions = Arc::new(Partitions::new(positions(&all.partition, &input.layout)?));
+        let (line, layout) = (self.names.line(&operator).to_string(), operator.output_columns(&[&input.layout]));
+        let partitions = Arc::new(Partitions::new(positions(&all.partition, &input.layout)?, &self.workspace(&line)));
         let held = match all.partition.is_empty() {
             true => "Keep all rows".to_owned(),
             false => format!("Partition by {}", self.names.columns(&all.partition)),
@@ -81,7 +82,6 @@ impl Lowering<'_> {
         self.weigh(&input);
         self.add_stage(&input, partitions.clone(), Some(held));
         let source = WindowSource { evaluator: WindowEvaluator::new(&window, &input.layout)?, input: partitions };
-        let (line, layout) = (self.names.line(&operator).to_string(), operator.output_columns(&[&input.layout]));
         Ok(self.add_source(Arc::new(source), line, &input.pipelines, &layout))
     }
 }

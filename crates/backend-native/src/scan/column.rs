@@ -3,9 +3,11 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, UInt32Array, new_empty_array};
+use arrow::array::{Array, ArrayRef, UInt32Array, new_empty_array};
+use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::take;
 use arrow::datatypes::{DataType as ArrowType, Field, Schema, TimeUnit};
+use arrow::error::ArrowError;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
@@ -19,33 +21,57 @@ use super::damaged;
 use super::file::OpenFile;
 use super::pages::PageDecoder;
 use super::plain::Conversion;
-use crate::batch::BATCH_ROWS;
+use crate::batch::{BATCH_ROWS, gather};
+use crate::simd::accelerated;
 
 /// Some rows of a column.
 pub enum Decoded {
     Values(ArrayRef),
-    /// Indices into the chunk's one dictionary. Under a NULL lies the dictionary's length.
+    /// Indices into the chunk's one dictionary. Its length stands for NULL.
     Coded {
         dictionary: ArrayRef,
-        codes: UInt32Array,
+        codes: Vec<u32>,
+        may_be_null: bool,
     },
 }
 
 impl Decoded {
-    pub fn values(&self) -> Result<ArrayRef, arrow::error::ArrowError> {
-        match self {
-            Decoded::Values(values) => Ok(values.clone()),
-            Decoded::Coded { dictionary, codes } => take(dictionary, codes, None),
-        }
+    pub fn into_values(self) -> Result<ArrayRef, ArrowError> {
+        let (dictionary, mut codes) = match self {
+            Decoded::Values(values) => return Ok(values),
+            Decoded::Coded { dictionary, codes, may_be_null: false } => {
+                return take(&dictionary, &UInt32Array::from(codes), None);
+            }
+            Decoded::Coded { dictionary, codes, .. } => (dictionary, codes),
+        };
+        let null = dictionary.len() as u32;
+        let present = accelerated(
+            #[inline(always)]
+            || {
+                let mut bytes = vec![0u8; codes.len().div_ceil(8)];
+                let (groups, rest) = codes.as_chunks::<8>();
+                let byte = |group: &[u32]| {
+                    group.iter().enumerate().fold(0, |byte, (bit, &code)| byte | u8::from(code != null) << bit)
+                };
+                bytes.iter_mut().zip(groups).for_each(|(own, group)| *own = byte(group));
+                bytes.get_mut(groups.len()).into_iter().for_each(|last| *last = byte(rest));
+                // A code beyond the dictionary would cost a mispredicted branch.
+                codes.iter_mut().for_each(|code| *code = (*code).min(null.saturating_sub(1)));
+                BooleanBuffer::new(bytes.into(), 0, codes.len())
+            },
+        );
+        let nulls = Some(NullBuffer::new(present)).filter(|nulls| nulls.null_count() > 0);
+        take(&dictionary, &UInt32Array::new(codes.into(), nulls), None)
     }
 
-    pub fn take(&self, rows: &UInt32Array) -> Result<Decoded, arrow::error::ArrowError> {
+    pub fn take(&self, rows: &UInt32Array) -> Result<Decoded, ArrowError> {
         Ok(match self {
             Decoded::Values(values) => Decoded::Values(take(values, rows, None)?),
-            Decoded::Coded { dictionary, codes } => {
-                let codes = take(codes, rows, None)?.as_primitive().clone();
-                Decoded::Coded { dictionary: dictionary.clone(), codes }
-            }
+            Decoded::Coded { dictionary, codes, may_be_null } => Decoded::Coded {
+                dictionary: dictionary.clone(),
+                codes: gather(codes, rows.values()),
+                may_be_null: *may_be_null,
+            },
         })
     }
 }

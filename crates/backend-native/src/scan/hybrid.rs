@@ -1,14 +1,20 @@
 //! Parquet's hybrid of run-length encoding and bit packing, which holds dictionary codes and definition levels.
 
+use arrow::buffer::{BooleanBuffer, Buffer};
 use bytes::Bytes;
 use parquet::errors::Result;
 
 use super::damaged;
+use crate::simd::{Unpacker, accelerated};
+
+pub const SLACK: usize = 16;
+const WORD_BITS: usize = 56;
 
 /// A cursor over encoded values.
 pub struct Hybrid {
     data: Bytes,
     width: usize,
+    unpacker: Option<Unpacker>,
     /// Where the next run starts.
     next: usize,
     run: Run,
@@ -28,33 +34,65 @@ impl Hybrid {
         if width > 32 {
             return Err(damaged("dictionary codes are wider than 32 bits"));
         }
-        Ok(Hybrid { data, width: width.into(), next: 0, run: Run::Repeated(0), left: 0 })
+        Ok(Hybrid {
+            data,
+            width: width.into(),
+            unpacker: Unpacker::new(width.into()),
+            next: 0,
+            run: Run::Repeated(0),
+            left: 0,
+        })
     }
 
-    /// Passes the next values if they are one run of this value, and says whether they were.
-    pub fn skip_if_all(&mut self, value: u32, count: usize) -> Result<bool> {
-        self.available()?;
-        let all = matches!(self.run, Run::Repeated(repeated) if repeated == value) && self.left >= count;
-        if all {
-            self.advance(count);
-        }
-        Ok(all)
-    }
-
-    /// The next values.
+    /// The next values. The vector has room for [`SLACK`] more.
     pub fn read(&mut self, count: usize) -> Result<Vec<u32>> {
-        let mut values = vec![0; count];
-        let mut rest = &mut values[..];
-        while !rest.is_empty() {
-            let part;
-            (part, rest) = rest.split_at_mut(self.available()?.min(rest.len()));
-            match self.run {
-                Run::Repeated(value) => part.fill(value),
-                Run::Packed(bit) => unpack(&self.data, bit, self.width, part),
+        let (mut values, mut done) = (vec![0; count + SLACK], 0);
+        let (data, width, unpacker) = (self.data.clone(), self.width, self.unpacker);
+        accelerated(
+            #[inline(always)]
+            || {
+                while done < count {
+                    let length = self.available()?.min(count - done);
+                    let target = &mut values[done..];
+                    match self.run {
+                        // Most runs are short, and writing past one's end spares a loop that would be mispredicted.
+                        Run::Repeated(value) if length <= SLACK => target[..SLACK].fill(value),
+                        Run::Repeated(value) => target[..length].fill(value),
+                        Run::Packed(bit) => unpack(&data, bit, width, unpacker.as_ref(), target, length),
+                    }
+                    self.advance(length);
+                    done += length;
+                }
+                values.truncate(count);
+                Ok(values)
+            },
+        )
+    }
+
+    /// So many values of one bit each, unless all are set.
+    pub fn into_bits(mut self, count: usize) -> Result<Option<BooleanBuffer>> {
+        // It grows with the runs, since a damaged count could be any size.
+        let (mut unset, mut done) = (Vec::<u64>::new(), 0);
+        let data = self.data.clone();
+        while done < count {
+            let length = self.available()?.min(count - done);
+            if !matches!(self.run, Run::Repeated(1)) {
+                unset.resize(unset.len().max((done + length) / 64 + 2).max(count.min(1 << 20) / 64 + 2), 0);
+                for start in (0..length).step_by(WORD_BITS) {
+                    let bits = if let Run::Packed(bit) = self.run { word_at(&data, bit + start) } else { 0 };
+                    let (bits, place) = (!bits & ((1 << WORD_BITS.min(length - start)) - 1), done + start);
+                    unset[place / 64] |= bits << (place % 64);
+                    unset[place / 64 + 1] |= bits >> 1 >> (63 - place % 64);
+                }
             }
-            self.advance(part.len());
+            self.advance(length);
+            done += length;
         }
-        Ok(values)
+        if unset.iter().all(|word| *word == 0) {
+            return Ok(None);
+        }
+        unset.resize(count / 64 + 2, 0);
+        Ok(Some(BooleanBuffer::new(Buffer::from_iter(unset.into_iter().map(|word| (!word).to_le())), 0, count)))
     }
 
     /// Of the next values, those at some ascending indices. The others are not unpacked.
@@ -77,6 +115,7 @@ impl Hybrid {
         Ok(values)
     }
 
+    #[inline(always)]
     fn advance(&mut self, count: usize) {
         self.left -= count;
         if let Run::Packed(bit) = &mut self.run {
@@ -85,16 +124,19 @@ impl Hybrid {
     }
 
     /// How many values are left in a run that has some.
-    #[inline]
+    #[inline(always)]
     fn available(&mut self) -> Result<usize> {
         while self.left == 0 {
             let header = self.header()?;
             let rest = &self.data[self.next..];
             if header & 1 == 0 {
-                let bytes = rest.get(..self.width.div_ceil(8)).ok_or_else(|| damaged("a run is cut short"))?;
-                self.run = Run::Repeated(bytes.iter().rev().fold(0, |value, &byte| value << 8 | u32::from(byte)));
+                let bytes = self.width.div_ceil(8);
+                if bytes > rest.len() {
+                    return Err(damaged("a run is cut short"));
+                }
+                self.run = Run::Repeated(value_at(rest, 0, 8 * bytes));
                 self.left = header >> 1;
-                self.next += bytes.len();
+                self.next += bytes;
             } else {
                 self.run = Run::Packed(8 * self.next);
                 self.left = 8 * (header >> 1);
@@ -109,7 +151,7 @@ impl Hybrid {
         Ok(self.left)
     }
 
-    #[inline]
+    #[inline(always)]
     fn header(&mut self) -> Result<usize> {
         let mut header = 0;
         for shift in (0..35).step_by(7) {
@@ -124,43 +166,40 @@ impl Hybrid {
     }
 }
 
+/// At least [`WORD_BITS`] bits from a place on, with zeros beyond the end.
 #[inline(always)]
-fn value_at(data: &[u8], bit: usize, width: usize) -> u32 {
+fn word_at(data: &[u8], bit: usize) -> u64 {
     let rest = &data[bit / 8..];
     let word = match rest.first_chunk() {
         Some(&bytes) => u64::from_le_bytes(bytes),
         None => rest.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
     };
-    (word >> (bit % 8) & ((1 << width) - 1)) as u32
+    word >> (bit % 8)
 }
 
-fn unpack(data: &[u8], bit: usize, width: usize, values: &mut [u32]) {
-    let one_by_one = |values: &mut [u32], bit: usize| {
-        values.iter_mut().enumerate().for_each(|(index, value)| *value = value_at(data, bit + index * width, width));
-    };
-    let unaligned = (0..8).position(|index| (bit + index * width).is_multiple_of(8)).unwrap_or(0).min(values.len());
-    let (head, values) = values.split_at_mut(unaligned);
-    one_by_one(head, bit);
-    let bit = bit + unaligned * width;
-    macro_rules! by_width {
-        ($($width:literal)*) => {
-            match width {
-                $($width => unpack_groups::<$width>(&data[bit / 8..], values),)*
-                _ => 0,
-            }
-        };
-    }
-    let done = by_width!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20);
-    one_by_one(&mut values[done..], bit + done * width);
+#[inline(always)]
+fn value_at(data: &[u8], bit: usize, width: usize) -> u32 {
+    (word_at(data, bit) & ((1 << width) - 1)) as u32
 }
 
-/// Unpacks groups of eight values, with every shift a constant, and gives the number of values done.
-fn unpack_groups<const WIDTH: usize>(data: &[u8], values: &mut [u32]) -> usize {
+/// Unpacks so many values, and may overwrite seven more.
+#[inline(always)]
+fn unpack(data: &[u8], bit: usize, width: usize, unpacker: Option<&Unpacker>, values: &mut [u32], count: usize) {
     let mut done = 0;
-    for (index, group) in values.as_chunks_mut::<8>().0.iter_mut().enumerate() {
-        let Some(bytes) = data.get(index * WIDTH..).and_then(|rest| rest.get(..WIDTH + 8)) else { break };
-        *group = std::array::from_fn(|place| value_at(bytes, place * WIDTH, WIDTH));
-        done += 8;
+    while done < count {
+        let start = bit + done * width;
+        match unpacker {
+            Some(unpacker) if start.is_multiple_of(8) && start / 8 + width + Unpacker::MARGIN <= data.len() => {
+                let mut rest = &data[start / 8..];
+                while done < count && rest.len() >= width + Unpacker::MARGIN {
+                    values[done..done + 8].copy_from_slice(&unpacker.group(rest));
+                    (rest, done) = (&rest[width..], done + 8);
+                }
+            }
+            _ => {
+                values[done] = value_at(data, start, width);
+                done += 1;
+            }
+        }
     }
-    done
 }

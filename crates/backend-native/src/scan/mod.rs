@@ -35,6 +35,7 @@ const UNIT_ROWS: usize = 4 * BATCH_ROWS;
 /// What it costs to open a row group, in rows.
 const OPENING_ROWS: usize = 64;
 
+#[cold]
 fn damaged(fault: &str) -> ParquetError {
     ParquetError::General(fault.to_owned())
 }

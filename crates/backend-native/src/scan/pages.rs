@@ -17,10 +17,14 @@ use parquet::file::serialized_reader::SerializedPageReader;
 
 use super::column::Decoded;
 use super::file::OpenFile;
-use super::hybrid::Hybrid;
+use super::hybrid::{Hybrid, SLACK};
 use super::plain::{Conversion, Plain};
 use super::{damaged, snappy};
 use crate::batch::gather;
+use crate::simd::{accelerated, spread};
+
+/// Unless fewer than one row in so many is wanted, it is quicker to unpack all codes.
+const SPARSE: usize = 12;
 
 /// A cursor over a column chunk.
 pub struct PageDecoder {
@@ -40,7 +44,8 @@ pub struct PageDecoder {
 }
 
 struct OpenPage {
-    levels: Option<Hybrid>,
+    /// Which of the rows ahead are not NULL, unless all of the page are.
+    present: Option<BooleanBuffer>,
     values: Values,
 }
 
@@ -156,7 +161,8 @@ impl PageDecoder {
             }
             _ => return Err(damaged("a page has an encoding that the footer does not list")),
         };
-        Ok(OpenPage { levels: self.optional.then(|| Hybrid::new(levels, 1)).transpose()?, values })
+        let present = if self.optional { Hybrid::new(levels, 1)?.into_bits(self.skipped + self.left)? } else { None };
+        Ok(OpenPage { present, values })
     }
 
     /// Some writers store nothing at all for no values.
@@ -180,50 +186,90 @@ impl PageDecoder {
 
 impl OpenPage {
     fn read(&mut self, rows: usize, selection: Option<&[u32]>, data_type: &ArrowType) -> Result<Decoded> {
-        let Some(levels) = &mut self.levels else { return self.values.read(rows, selection, data_type) };
-        if levels.skip_if_all(1, rows)? {
-            return self.values.read(rows, selection, data_type);
+        let Some(ahead) = &mut self.present else { return self.values.read(rows, selection, data_type) };
+        let present = ahead.slice(0, rows);
+        *ahead = ahead.slice(rows, ahead.len() - rows);
+        let stored = present.count_set_bits();
+        match (&mut self.values, selection) {
+            (values, _) if stored == rows => values.read(rows, selection, data_type),
+            (values, Some([])) => values.read(stored, selection, data_type),
+            (Values::Codes(codes, dictionary), _) if selection.is_none_or(|some| SPARSE * some.len() >= rows) => {
+                let mut codes = checked(codes.read(stored)?, dictionary)?;
+                codes.resize(stored + SLACK, 0);
+                let mut codes = spread(&codes, &bytes_of(&present), dictionary.len() as u32);
+                codes.truncate(rows);
+                let codes = selection.map(|some| gather(&codes, some)).unwrap_or(codes);
+                Ok(Decoded::Coded { dictionary: dictionary.clone(), codes, may_be_null: true })
+            }
+            (values, None) => padded(values.read(stored, None, data_type)?, present),
+            (values, Some(selection)) => {
+                let (places, present) = places_among(&present, selection);
+                padded(values.read(stored, Some(&places), data_type)?, present)
+            }
         }
-        let levels = levels.read(rows)?;
-        // Only values that are not NULL are stored, so a row's place among them is the number before it.
-        let mut stored = 0;
-        let mut place_of = |&level: &u32| {
-            stored += level & 1;
-            stored - (level & 1)
-        };
-        let mut places: Vec<u32> = levels.iter().map(&mut place_of).collect();
-        let levels = match selection {
-            Some(selection) => {
-                places = gather(&places, selection);
-                gather(&levels, selection)
-            }
-            None => levels,
-        };
-        let valid = BooleanBuffer::collect_bool(levels.len(), |row| levels[row] & 1 == 1);
-        let wanted: Option<Vec<u32>> = selection.map(|_| valid.set_indices().map(|row| places[row]).collect());
-        let dense = self.values.read(stored as usize, wanted.as_deref(), data_type)?;
-        let nulls = NullBuffer::new(valid);
-        if nulls.null_count() == 0 {
-            return Ok(dense);
-        }
-        Ok(match dense {
-            Decoded::Values(values) => {
-                let indices = spread(0.., &nulls, 0);
-                Decoded::Values(take(&values, &UInt32Array::new(indices.into(), Some(nulls)), None)?)
-            }
-            Decoded::Coded { dictionary, codes } => {
-                let codes = spread(codes.values().iter().copied(), &nulls, dictionary.len() as u32);
-                Decoded::Coded { dictionary, codes: UInt32Array::new(codes.into(), Some(nulls)) }
-            }
-        })
     }
 }
 
-/// Puts values at the rows that are not NULL, and a filler at the others.
-fn spread(values: impl Iterator<Item = u32>, nulls: &NullBuffer, filler: u32) -> Vec<u32> {
-    let mut spread = vec![filler; nulls.len()];
-    nulls.valid_indices().zip(values).for_each(|(row, value)| spread[row] = value);
-    spread
+/// The bits from the start of a byte, with none set after them.
+fn bytes_of(bits: &BooleanBuffer) -> Vec<u8> {
+    let words = Vec::from_iter(bits.bit_chunks().iter_padded().map(u64::to_le_bytes));
+    let mut bytes = words.into_flattened();
+    bytes.truncate(bits.len().div_ceil(8));
+    bytes
+}
+
+/// Only values that are not NULL are stored. For the selected rows, the places of those, and which they are.
+fn places_among(present: &BooleanBuffer, selection: &[u32]) -> (Vec<u32>, BooleanBuffer) {
+    accelerated(
+        #[inline(always)]
+        || {
+            let (mut words, mut before) = (Vec::with_capacity(present.len() / 64 + 1), 0);
+            for word in present.bit_chunks().iter_padded() {
+                words.push((word, before));
+                before += word.count_ones();
+            }
+            let (mut places, mut count) = (vec![0; selection.len()], 0);
+            let mut chosen = vec![0u64; selection.len().div_ceil(64)];
+            for (index, &row) in selection.iter().enumerate() {
+                let (word, before) = words[row as usize / 64];
+                let is_present = word >> (row % 64) & 1;
+                places[count] = before + (word & ((1 << (row % 64)) - 1)).count_ones();
+                count += is_present as usize;
+                chosen[index / 64] |= (is_present << (index % 64)).to_le();
+            }
+            places.truncate(count);
+            (places, BooleanBuffer::new(chosen.into(), 0, selection.len()))
+        },
+    )
+}
+
+/// Puts the stored values at the rows that are present, and NULL at the others.
+fn padded(stored: Decoded, present: BooleanBuffer) -> Result<Decoded> {
+    let over_rows = |mut values: Vec<u32>, filler: u32| {
+        values.resize(values.len() + SLACK, 0);
+        let mut values = spread(&values, &bytes_of(&present), filler);
+        values.truncate(present.len());
+        values
+    };
+    Ok(match stored {
+        _ if present.count_set_bits() == present.len() => stored,
+        Decoded::Values(values) => {
+            let indices = over_rows((0..values.len() as u32).collect(), 0);
+            Decoded::Values(take(&values, &UInt32Array::new(indices.into(), Some(NullBuffer::new(present))), None)?)
+        }
+        Decoded::Coded { dictionary, codes, .. } => {
+            Decoded::Coded { codes: over_rows(codes, dictionary.len() as u32), dictionary, may_be_null: true }
+        }
+    })
+}
+
+fn checked(codes: Vec<u32>, dictionary: &ArrayRef) -> Result<Vec<u32>> {
+    let greatest = accelerated(
+        #[inline(always)]
+        || codes.iter().fold(0, |greatest, &code| code.max(greatest)),
+    );
+    let is_inside = codes.is_empty() || (greatest as usize) < dictionary.len();
+    if is_inside { Ok(codes) } else { Err(damaged("a code is not in its dictionary")) }
 }
 
 impl Values {
@@ -234,13 +280,9 @@ impl Values {
         };
         let codes = match indices {
             None => codes.read(count)?,
-            Some(indices) if 2 * indices.len() < count => codes.read_some(count, indices)?,
+            Some(indices) if SPARSE * indices.len() < count => codes.read_some(count, indices)?,
             Some(indices) => gather(&codes.read(count)?, indices),
         };
-        let size = dictionary.len() as u32;
-        if codes.iter().fold(false, |outside, &code| outside | (code >= size)) {
-            return Err(damaged("a code is not in its dictionary"));
-        }
-        Ok(Decoded::Coded { dictionary, codes: codes.into() })
+        Ok(Decoded::Coded { codes: checked(codes, &dictionary)?, dictionary, may_be_null: false })
     }
 }

@@ -6,7 +6,7 @@ use arrow::array::{Array, UInt32Array};
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::statistics::Statistics;
 use planforge_functions::layout::repeat;
-use planforge_ir::{DataType, Result, Value};
+use planforge_ir::{DataType, Error, Result, Value};
 use planforge_storage::ParquetFile;
 
 use super::column::{ColumnReader, Decoded};
@@ -14,9 +14,10 @@ use super::file::OpenFile;
 use super::plain::Conversion;
 use super::sieve::Sieve;
 use super::{RowGroup, TableScan};
-use crate::batch::{BATCH_ROWS, Batch, gather, indices_where};
+use crate::batch::{BATCH_ROWS, Batch, gather};
 use crate::keys::KeyRange;
 use crate::scheduler::panic_message;
+use crate::simd::members;
 
 /// How many rows a join's filter sees in a row group before it is judged.
 const TRIAL_ROWS: usize = 2 * BATCH_ROWS;
@@ -36,7 +37,7 @@ pub struct RowGroupReader<'a> {
 /// A sieve, and what it has learnt of this row group.
 struct ActiveSieve<'a> {
     sieve: &'a Sieve,
-    verdicts: Option<Vec<bool>>,
+    verdicts: Option<Vec<u32>>,
     seen: usize,
     passed: usize,
 }
@@ -145,13 +146,12 @@ impl ActiveSieve<'_> {
         let (sieve, rows) = (self.sieve, batch.len());
         let by_code = if sieve.suits_dictionaries() { Some(batch.decode(sieve.columns[0])?) } else { None };
         let passing = match by_code {
-            Some(Decoded::Coded { dictionary, codes }) if dictionary.len() <= group_rows / 3 => {
+            Some(Decoded::Coded { dictionary, codes, .. }) if dictionary.len() <= group_rows / 3 => {
                 let verdicts = match &mut self.verdicts {
                     Some(verdicts) => verdicts,
                     unknown => unknown.insert(sieve.verdicts(dictionary)?),
                 };
-                let verdicts = &verdicts[..];
-                indices_where(codes.values().iter().map(|&code| verdicts[code as usize]))
+                members(codes, 0, verdicts)
             }
             _ => sieve.passing(&batch.values(&sieve.columns)?.columns, rows)?,
         };
@@ -179,6 +179,10 @@ enum Progress {
     Spent,
 }
 
+fn let_go() -> Error {
+    Error::internal("A scan needs a column that it has let go.")
+}
+
 impl Survivors<'_> {
     fn len(&self) -> usize {
         self.selection.as_ref().map_or(self.rows, Array::len)
@@ -191,15 +195,18 @@ impl Survivors<'_> {
         }
         match &mut self.columns[column] {
             Progress::Held(decoded) => Ok(decoded),
-            _ => Err(planforge_ir::Error::internal("A scan needs a column that it has let go.")),
+            _ => Err(let_go()),
         }
     }
 
     fn values(&mut self, columns: &[usize]) -> Result<Batch> {
         let values = |&column: &usize| {
-            let decoded = self.decode(column)?;
-            let values = decoded.values()?;
-            *decoded = Decoded::Values(values.clone());
+            self.decode(column)?;
+            let Progress::Held(decoded) = std::mem::replace(&mut self.columns[column], Progress::Spent) else {
+                return Err(let_go());
+            };
+            let values = decoded.into_values()?;
+            self.columns[column] = Progress::Held(Decoded::Values(values.clone()));
             Ok(values)
         };
         Ok(Batch { columns: columns.iter().map(values).collect::<Result<_>>()?, rows: self.len() })

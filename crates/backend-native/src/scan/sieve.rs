@@ -97,13 +97,14 @@ impl Sieve {
         })
     }
 
-    /// Whether each value of a dictionary passes, and last whether NULL does.
-    pub fn verdicts(&self, dictionary: &ArrayRef) -> Result<Vec<bool>> {
-        let mut verdicts = vec![false; dictionary.len()];
-        for code in self.passing(std::slice::from_ref(dictionary), dictionary.len())? {
-            verdicts[code as usize] = true;
+    /// A bit for each value of a dictionary that passes, and after those one for NULL.
+    pub fn verdicts(&self, dictionary: &ArrayRef) -> Result<Vec<u32>> {
+        let null =
+            self.passing(&[new_null_array(dictionary.data_type(), 1)], 1)?.first().map(|_| dictionary.len() as u32);
+        let mut words = vec![0; dictionary.len() / 32 + 1];
+        for code in self.passing(std::slice::from_ref(dictionary), dictionary.len())?.into_iter().chain(null) {
+            words[code as usize / 32] |= 1 << (code % 32);
         }
-        verdicts.push(!self.passing(&[new_null_array(dictionary.data_type(), 1)], 1)?.is_empty());
-        Ok(verdicts)
+        Ok(words)
     }
 }

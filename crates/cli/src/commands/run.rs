@@ -1,5 +1,6 @@
 //! `planforge run`: runs every statement of a script, in order, and stops at the first that fails.
 
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
 use crate::destination;
@@ -7,6 +8,7 @@ use crate::explanation::text;
 use crate::failure::{Failure, warn};
 use crate::formats::{self, Format};
 use crate::options::{ScriptOptions, SessionOptions};
+use crate::ticker::Ticker;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -33,22 +35,29 @@ pub fn execute(arguments: &Arguments) -> Result<(), Failure> {
     session.set_optimizing(!arguments.no_optimize);
     session.set_measuring(arguments.analyze);
     let statements = arguments.script.statements()?;
+    let is_seen = arguments.output.is_none() && io::stdout().is_terminal();
     destination::write_to(arguments.output.as_deref(), |sink| {
         for (place, statement) in statements.iter().enumerate() {
+            let mut ticker = Ticker::start(session.progress());
             let rows = session.run(statement)?;
-            warn(rows.warnings());
+            if !rows.warnings().is_empty() {
+                ticker.stop();
+                warn(rows.warnings());
+                ticker = Ticker::start(session.progress());
+            }
             let notices = rows.notices();
             if arguments.format == Format::Table && statement.is_explain() {
-                formats::write_lines(rows, sink)?;
+                formats::write_lines(rows, &mut ticker.before(sink, is_seen))?;
             } else if arguments.format == Format::Table || place + 1 == statements.len() {
-                arguments.format.write(rows, sink)?;
+                arguments.format.write(rows, &mut ticker.before(sink, is_seen))?;
                 sink.flush()?;
             } else {
                 rows.discard()?;
             }
+            ticker.stop();
             warn(&notices.take());
             if let Some(plan) = session.take_measured_plan()? {
-                text::write_measured(&plan, &mut std::io::stderr().lock())?;
+                text::write_measured(&plan, &mut io::stderr().lock())?;
             }
         }
         Ok(())

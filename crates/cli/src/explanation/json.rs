@@ -37,6 +37,8 @@ fn tree(node: &Tree) -> Value {
             "estimate_error": node.estimate_error(),
             "ms": actual.time.map(milliseconds),
             "bytes": actual.bytes,
+            "spilled_bytes": actual.spilled_bytes,
+            "partitioned_at_run_time": actual.is_partitioned_late,
             "files": actual.files.map(reading),
             "row_groups": actual.row_groups.map(reading),
         });

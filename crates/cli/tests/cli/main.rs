@@ -21,6 +21,7 @@ mod rule_files;
 mod rule_language;
 mod s3_server;
 mod snapshots;
+mod spilling;
 mod statistics;
 mod tables;
 mod tutorial;

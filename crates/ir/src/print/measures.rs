@@ -20,6 +20,10 @@ pub struct Measures {
     pub time: Option<Duration>,
     /// The bytes that it held.
     pub bytes: Option<u64>,
+    /// The bytes that it wrote to disk to keep the memory limit.
+    pub spilled_bytes: u64,
+    /// Whether it is a join that was planned with one table, and split both its sides instead.
+    pub is_partitioned_late: bool,
     /// A scan's files, among all of its table.
     pub files: Option<Reading>,
     /// A scan's row groups, among those of the partitions that planning left.
@@ -46,11 +50,15 @@ impl fmt::Display for Measures {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} actual{}", rounded(self.rows as f64), if self.is_cut_short { " (cut short)" } else { "" })?;
         self.time.map_or(Ok(()), |time| write!(f, ", {:.1} ms", time.as_secs_f64() * 1e3))?;
-        match self.bytes {
-            Some(bytes @ ..1_000_000) => write!(f, ", {} kB", bytes.div_ceil(1_000))?,
-            Some(bytes) => write!(f, ", {:.1} MB", bytes as f64 / 1e6)?,
-            None => {}
+        let size = |bytes: u64| match bytes {
+            ..1_000_000 => format!("{} kB", bytes.div_ceil(1_000)),
+            _ => format!("{:.1} MB", bytes as f64 / 1e6),
+        };
+        self.bytes.map_or(Ok(()), |bytes| write!(f, ", {}", size(bytes)))?;
+        if self.spilled_bytes > 0 {
+            write!(f, ", {} spilled", size(self.spilled_bytes))?;
         }
+        f.write_str(if self.is_partitioned_late { ", partitioned at run time" } else { "" })?;
         [(self.files, "files"), (self.row_groups, "row groups")].into_iter().try_for_each(|(reading, things)| {
             reading.map_or(Ok(()), |reading| write!(f, ", {} of {} {things} skipped", reading.skipped(), reading.of))
         })

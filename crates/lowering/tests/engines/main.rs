@@ -6,6 +6,7 @@ mod leaves;
 mod scans;
 
 use std::num::NonZeroUsize;
+use std::sync::LazyLock;
 
 use planforge_backend::{Backend, Resources};
 use planforge_backend_datafusion::DataFusionBackend;
@@ -17,7 +18,7 @@ use planforge_ir::{
 };
 
 const ENGINES: [(&str, &dyn Backend); 2] = [("DataFusion", &DataFusionBackend), ("Polars", &PolarsBackend)];
-const RESOURCES: Resources = Resources::with_threads(NonZeroUsize::new(2).unwrap());
+static RESOURCES: LazyLock<Resources> = LazyLock::new(|| Resources::with_threads(NonZeroUsize::new(2).unwrap()));
 
 type Rows = Vec<Vec<Value>>;
 

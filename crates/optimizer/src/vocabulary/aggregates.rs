@@ -82,6 +82,23 @@ pub(super) fn helpers() -> Vec<Word> {
             }
         ),
         word!(
+            "is-distinct AGGREGATE",
+            "Whether it is a `count`, `sum` or `avg` with DISTINCT and without a filter.",
+            |_, named: NamedAggregate| -> bool {
+                let call = named.call;
+                Some(call.distinct && call.filter.is_none() && ["count", "sum", "avg"].contains(&call.function.name))
+            }
+        ),
+        word!(
+            "without-distinct AGGREGATE COLUMNS",
+            "The same of all rows, if its arguments are exactly these columns.",
+            |_, named: NamedAggregate, columns: Vec<Column>| -> NamedAggregate {
+                let args: ColumnSet = named.call.args.iter().map(Expr::as_column).collect::<Option<_>>()?;
+                (args == columns.iter().collect()).then_some(())?;
+                Some(NamedAggregate { call: AggregateCall { distinct: false, ..named.call }, ..named })
+            }
+        ),
+        word!(
             "over-partition AGGREGATE",
             "The same as a window call over all rows of a partition. One with DISTINCT has none.",
             |_, named: NamedAggregate| -> WindowCall {

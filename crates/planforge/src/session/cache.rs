@@ -88,7 +88,7 @@ impl Session {
             operator => matches!(operator, Operator::Sort(_)),
         };
         let Running { batches, outputs, warnings, notices } = self.execute(&logical, &reads, warnings)?;
-        let table = MemoryTable::collect(&key.0, &outputs, is_numbered, batches)?;
+        let table = MemoryTable::collect(&key.0, &outputs, is_numbered, &self.resources.memory, batches)?;
         slot.get_or_init(|| CachedRows { table, is_numbered, reads: Reads { opened: Vec::new(), ..reads } });
         Ok([warnings, notices.take()].concat())
     }

@@ -144,7 +144,8 @@ impl Trial<'_> {
             if is_bounded && planforge_optimizer::estimate(&physical.plan)?.nodes().any(|node| self.is_hopeless(node)) {
                 return Err(Error::new(WORK_LIMIT_EXCEEDED, "The plan would handle too many values."));
             }
-            let resources = Resources { work_limit: is_bounded.then_some(self.budget), ..self.session.resources };
+            let resources =
+                Resources { work_limit: is_bounded.then_some(self.budget), ..self.session.resources.clone() };
             backend.execute(&physical, &resources)?.collect()
         });
         Answer { name, time: start.elapsed(), batches, rules_fired, warnings }

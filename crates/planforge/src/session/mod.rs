@@ -14,10 +14,10 @@ mod tables;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
-use planforge_backend::{Backend, Resources};
+use planforge_backend::{Backend, Pool, Progress, Resources};
 use planforge_binder::Reads;
 use planforge_binder::unresolved::Relation;
-use planforge_ir::{Query, Result};
+use planforge_ir::{Error, Query, Result};
 use planforge_optimizer::Optimized;
 use planforge_sql::StatementKind;
 
@@ -89,7 +89,10 @@ impl Session {
     }
 
     fn execute(&self, logical: &Query, reads: &Reads, earlier: Vec<String>) -> Result<Running> {
-        let Optimized { query: physical, warnings, .. } = self.optimize(logical)?;
+        let Optimized { query: physical, mut warnings, .. } = self.optimize(logical)?;
+        if self.resources.memory.given_limit().is_some() && !self.backend.bounds_memory() {
+            warnings.push("This backend does not keep to the memory limit.".to_owned());
+        }
         let batches = self.start_plan(&physical)?;
         let notices = Notices(reads.opened.iter().map(|(_, table)| table.clone()).collect());
         Ok(Running { batches, outputs: physical.outputs, warnings: [earlier, warnings].concat(), notices })
@@ -163,6 +166,26 @@ impl Session {
     pub fn set_threads(&mut self, threads: NonZeroUsize) {
         self.resources.threads = threads;
         self.namespace.catalog.reading.threads = threads.get();
+    }
+
+    /// Bounds the memory of queries and cached rows, in bytes. Rows that are already cached keep the old bound.
+    pub fn set_memory_limit(&mut self, bytes: usize) {
+        self.resources.memory = Pool::new(Some(bytes), Some(self.resources.memory.folder().to_owned()));
+    }
+
+    /// Chooses the folder for rows that do not fit the memory limit. The default is the system's temporary one.
+    pub fn set_spill_folder(&mut self, folder: impl Into<PathBuf>) -> Result<()> {
+        let folder = folder.into();
+        if !folder.is_dir() {
+            return Err(Error::new("PATH_NOT_FOUND", format!("There is no folder {} to spill to.", folder.display())));
+        }
+        self.resources.memory = Pool::new(self.resources.memory.given_limit(), Some(folder));
+        Ok(())
+    }
+
+    /// What another thread can ask how far this session's query is.
+    pub fn progress(&self) -> Progress {
+        self.resources.progress.clone()
     }
 
     /// With `false`, planning does only what execution cannot do without.

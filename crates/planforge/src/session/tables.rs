@@ -205,7 +205,13 @@ impl Session {
     ) -> Result<Vec<String>> {
         let mut target = target.clone();
         self.settings.complete(&mut target);
-        writer.write(&target, replaced, &self.context(), self.resources.threads, &mut batches)?;
+        writer.write(
+            &target,
+            replaced,
+            &self.context(),
+            (self.resources.threads, &self.resources.memory),
+            &mut batches,
+        )?;
         self.expire_path(&target.paths[0]);
         Ok([warnings, notices.take()].concat())
     }

@@ -17,6 +17,7 @@ use std::path::Path;
 
 use arrow::array::RecordBatch;
 use planforge_ir::{DataType, Error, Field, Result};
+use planforge_memory::Pool;
 pub use replaced::{Replaced, partition_folders};
 
 use self::lines::Lines;
@@ -81,7 +82,7 @@ impl Writer {
         target: &Source,
         replaced: &Replaced,
         context: &Context,
-        threads: NonZeroUsize,
+        (threads, memory): (NonZeroUsize, &Pool),
         batches: &mut dyn Iterator<Item = Result<RecordBatch>>,
     ) -> Result<()> {
         check_writable(target)?;
@@ -90,7 +91,7 @@ impl Writer {
         let file_rows =
             options.number::<i64>("maxRecordsPerFile")?.and_then(|rows| NonZeroUsize::new(rows.max(0) as usize));
         self.change(keys, replaced, context, |root| {
-            let parts = Parts { root, stored, keys, context, threads, file_rows };
+            let parts = Parts { root, stored, keys, context, threads, memory, file_rows };
             match target.format {
                 Format::Parquet => parts.write(&Parquet::new(stored, options)?, batches),
                 format => parts.write(&Lines::new(format, stored, options, context)?, batches),
@@ -144,7 +145,7 @@ pub fn write_table(
 ) -> Result<()> {
     let target = Source { schema: Some(fields.to_vec()), partition_fields, ..Source::default() };
     let writer = Writer::begin(&path.to_string_lossy())?;
-    writer.write(&target, &Replaced::Everything, &Context::default(), NonZeroUsize::MIN, batches)
+    writer.write(&target, &Replaced::Everything, &Context::default(), (NonZeroUsize::MIN, &Pool::of_process()), batches)
 }
 
 fn stored_and_keys(target: &Source) -> (&[Field], &[Field]) {

@@ -11,13 +11,15 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use arrow::array::{Array, ArrayRef, RecordBatch};
 use arrow::row::{RowConverter, SortField};
 use planforge_ir::{Field, Result};
+use planforge_memory::Pool;
 
 use super::replaced::folders_of;
 use super::{step, write_error};
 use crate::{Context, parallel};
 
-/// Rows wait in memory up to this size, so that each of many partitions gets pieces of a useful length.
-const WAITING_BYTES: usize = 256 << 20;
+/// Rows wait in memory, so that each of many partitions gets pieces of a useful length. They may take an eighth of the
+/// memory limit, within these bounds.
+const WAITING_BYTES: (usize, usize) = (8 << 20, 256 << 20);
 /// The rows of one piece, such as a row group. Small enough that one file gives work to many threads.
 const PIECE_ROWS: usize = 128 << 10;
 /// Keeps a piece of long strings within Arrow's 32-bit offsets.
@@ -46,6 +48,7 @@ pub(super) struct Parts<'a> {
     pub keys: &'a [Field],
     pub context: &'a Context,
     pub threads: NonZeroUsize,
+    pub memory: &'a Pool,
     /// The most rows in a file.
     pub file_rows: Option<NonZeroUsize>,
 }
@@ -91,13 +94,13 @@ impl Parts<'_> {
             progress.folder(String::new());
             progress.folders[0].open = Some(progress.new_file(0)?);
         }
-        let (mut rows, mut bytes) = (0, 0);
+        let (mut rows, mut bytes, most) = (0, 0, (self.memory.limit() / 8).clamp(WAITING_BYTES.0, WAITING_BYTES.1));
         for batch in batches {
             let batch = batch?;
             rows += batch.num_rows();
             bytes += batch.get_array_memory_size() + batch.num_rows() * size_of::<RowPlace>();
             progress.add(batch)?;
-            if bytes > WAITING_BYTES || rows >= PIECE_ROWS * self.threads.get().max(progress.folders.len()) {
+            if bytes > most || rows >= PIECE_ROWS * self.threads.get().max(progress.folders.len()) {
                 progress.flush(std::mem::take(&mut rows), std::mem::take(&mut bytes))?;
             }
         }

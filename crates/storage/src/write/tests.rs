@@ -42,7 +42,13 @@ fn begin(table: &Path) -> Writer {
 fn write(writer: Writer, replaced: &Replaced, batches: Vec<Result<RecordBatch>>) -> Result<()> {
     let field = |name: &str| Field { name: name.to_owned(), data_type: DataType::Int64, nullable: true };
     let target = Source { schema: Some(vec![field("id"), field("day")]), partition_fields: 1, ..Source::default() };
-    writer.write(&target, replaced, &Context::default(), NonZeroUsize::MIN, &mut batches.into_iter())
+    writer.write(
+        &target,
+        replaced,
+        &Context::default(),
+        (NonZeroUsize::MIN, &planforge_memory::Pool::of_process()),
+        &mut batches.into_iter(),
+    )
 }
 
 /// The rows of every file under the folder, hidden or not, as the least forgiving reader would find them.

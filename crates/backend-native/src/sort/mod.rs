@@ -1,7 +1,9 @@
 //! Sorting and top-n, on keys in Arrow's row format, whose bytes compare as the rows do.
 //!
-//! Each thread keeps only the rows that can still be among the best. The sorted result is a single unit of work,
-//! so the stages after it see it in order.
+//! Each thread keeps only the rows that can still be among the best, and sorts them into runs. Their merge is a single
+//! unit of work, so the stages after it see the result in order.
+
+mod merge;
 
 use std::ops::Range;
 use std::sync::Mutex;
@@ -11,21 +13,29 @@ use arrow::compute::SortOptions;
 use arrow::row::{OwnedRow, RowConverter, Rows, SortField};
 use planforge_functions::opaque;
 use planforge_ir::{DataType, Result, SortKey};
+use planforge_memory::{Pile, Reservation};
 
 use crate::batch::{BATCH_ROWS, Batch, Pending, indices_where};
-use crate::pipeline::{Emit, Flow, Source, Stage, Worker, lock};
+use crate::pipeline::{Emit, Flow, Source, Stage, Stateless, Worker, lock};
+use crate::transform::Limit;
+use crate::workspace::Workspace;
+
+/// What sorting a row takes, besides copies of it.
+const ROW_BYTES: usize = 40;
+const RUN_ROWS: usize = 1 << 20;
 
 /// A stage that takes rows, and the source of those with some ranks.
 pub struct Sort {
     keys: Vec<usize>,
     converter: RowConverter,
     ranks: Range<usize>,
-    candidates: Mutex<Pending>,
+    runs: Mutex<Vec<Pile>>,
+    workspace: Workspace,
 }
 
 impl Sort {
     /// `keys` has the position of each column of `order`.
-    pub fn new(order: &[SortKey], keys: Vec<usize>, ranks: Range<u64>) -> Result<Sort> {
+    pub fn new(order: &[SortKey], keys: Vec<usize>, ranks: Range<u64>, workspace: Workspace) -> Result<Sort> {
         let field = |key: &SortKey| {
             let options = SortOptions { descending: key.descending, nulls_first: key.nulls_first };
             let data_type = if key.column.data_type.is_nested() { &DataType::Binary } else { &key.column.data_type };
@@ -33,7 +43,7 @@ impl Sort {
         };
         let converter = RowConverter::new(order.iter().map(field).collect())?;
         let narrow = |rank: u64| usize::try_from(rank).unwrap_or(usize::MAX);
-        Ok(Sort { keys, converter, ranks: narrow(ranks.start)..narrow(ranks.end), candidates: Mutex::default() })
+        Ok(Sort { keys, converter, ranks: narrow(ranks.start)..narrow(ranks.end), runs: Mutex::default(), workspace })
     }
 
     fn encode(&self, batch: &Batch) -> Result<Rows> {
@@ -70,19 +80,21 @@ impl Sort {
 
 impl Stage for Sort {
     fn worker(&self) -> Result<Box<dyn Worker + '_>> {
-        Ok(Box::new(Candidates { sort: self, pending: Pending::default(), cutoff: None }))
+        let room = self.workspace.account.reserve(0, "a run of rows")?;
+        Ok(Box::new(Candidates { sort: self, pending: Pending::default(), room, cutoff: None }))
     }
 }
 
 struct Candidates<'a> {
     sort: &'a Sort,
     pending: Pending,
+    room: Reservation,
     /// The key of the worst row kept, once there are enough.
     cutoff: Option<OwnedRow>,
 }
 
 impl Worker for Candidates<'_> {
-    fn push(&mut self, mut batch: Batch, _: Emit) -> Flow {
+    fn push(&mut self, mut batch: Batch, emit: Emit) -> Flow {
         if let Some(cutoff) = &self.cutoff {
             let better = indices_where(self.sort.encode(&batch)?.iter().map(|key| key < cutoff.row()));
             if better.is_empty() {
@@ -99,12 +111,21 @@ impl Worker for Candidates<'_> {
             self.cutoff = best.last().map(|&row| keys.row(row as usize).owned());
             self.pending.push(all.take(&best.into())?.compact());
         }
-        Ok(())
+        let bytes = 3 * self.pending.bytes() + ROW_BYTES * self.pending.rows();
+        if bytes > self.sort.workspace.share || self.pending.rows() >= RUN_ROWS {
+            return self.finish(emit);
+        }
+        Ok(self.room.resize(bytes)?)
     }
 
     fn finish(&mut self, _: Emit) -> Flow {
-        lock(&self.sort.candidates).append(std::mem::take(&mut self.pending));
-        Ok(())
+        let Some(all) = self.pending.drain()?.map(Batch::compact) else { return Ok(()) };
+        let run = self.sort.workspace.pile();
+        for rows in self.sort.best(&self.sort.encode(&all)?).chunks(BATCH_ROWS) {
+            run.push(all.take(&UInt32Array::from(rows.to_vec()))?)?;
+        }
+        lock(&self.sort.runs).push(run);
+        Ok(self.room.resize(0)?)
     }
 }
 
@@ -114,9 +135,23 @@ impl Source for Sort {
     }
 
     fn read(&self, _: usize, emit: Emit) -> Flow {
-        let Some(all) = lock(&self.candidates).drain()?.map(Batch::compact) else { return Ok(()) };
-        let best = self.best(&self.encode(&all)?);
-        let wanted = best.get(self.ranks.start..).unwrap_or_default();
-        wanted.chunks(BATCH_ROWS).try_for_each(|rows| emit(all.take(&UInt32Array::from(rows.to_vec()))?))
+        let mut runs = std::mem::take(&mut *lock(&self.runs));
+        let batch_bytes = runs.iter().map(|run| 2 * run.bytes() / run.len().max(1)).max().unwrap_or(0).max(1);
+        let at_once = (self.workspace.share / batch_bytes).max(2);
+        let _room = self.workspace.account.reserve(batch_bytes * at_once.min(runs.len()), "a batch of each run")?;
+        while runs.len() > at_once {
+            let mut longer = Vec::new();
+            for some in runs.chunks(at_once) {
+                let run = self.workspace.pile();
+                self.merge(some, &mut |batch| {
+                    run.push(batch)?;
+                    emit(Batch { columns: Vec::new(), rows: 0 })
+                })?;
+                longer.push(run);
+            }
+            runs = longer;
+        }
+        let wanted = Limit::new(self.ranks.start as u64..self.ranks.end as u64);
+        self.merge(&runs, &mut |batch| wanted.apply(batch, emit))
     }
 }
