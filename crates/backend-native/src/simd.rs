@@ -200,7 +200,8 @@ mod tests {
         let data: [u8; 48] = StdRng::seed_from_u64(1).random();
         let bit = |place: usize| u32::from(data[place / 8] >> (place % 8) & 1);
         for width in 0..=25 {
-            let expected: [u32; 8] = std::array::from_fn(|value| (0..width).map(|own| bit(value * width + own) << own).sum());
+            let expected: [u32; 8] =
+                std::array::from_fn(|value| (0..width).map(|own| bit(value * width + own) << own).sum());
             let unpacker = Unpacker::new(width).unwrap();
             assert_eq!([unpacker, Unpacker { has_avx2: false, ..unpacker }].map(|way| way.group(&data)), [expected; 2]);
         }

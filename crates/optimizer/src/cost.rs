@@ -10,6 +10,8 @@ const DOUBLINGS_TO_UNCACHED: f64 = 5.0;
 /// What a hash table needs for a row, besides the row.
 const ENTRY_BYTES: f64 = 16.0;
 
+/// A probe row without a match misses the cache less often: it fetches no key and no row, and a filter may spare it.
+const FRUITLESS_MISSES: f64 = 0.25;
 /// How many times dearer work is taken to be that only one thread can do.
 const IDLE_THREADS: f64 = 3.0;
 
@@ -68,8 +70,10 @@ impl CostModel<'_> {
 
     pub fn hash_join(self, probe: Size, build: Size, output: Size, is_partitioned: bool) -> f64 {
         let miss = if is_partitioned { 0.0 } else { self.miss(build) };
+        let hits = probe.rows.min(output.rows);
         build.rows * self.0.build_row
-            + (build.rows + probe.rows) * (self.0.probe_row + miss)
+            + (build.rows + probe.rows) * self.0.probe_row
+            + (build.rows + hits + (probe.rows - hits) * FRUITLESS_MISSES) * miss
             + (build.bytes + output.bytes) * self.0.copy_byte
             + output.rows * self.0.probe_row
     }
