@@ -58,6 +58,8 @@ pub struct ColumnStatistics {
     pub distinct: Option<f64>,
     /// An estimate of a string's or binary value's mean length in bytes.
     pub mean_length: Option<f64>,
+    /// Whether equal values seem to lie close together, as those of a sorted key do.
+    pub is_clustered: bool,
 }
 
 /// What `ANALYZE TABLE` counted. It serves estimates, and proves nothing.

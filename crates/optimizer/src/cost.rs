@@ -49,7 +49,9 @@ impl CostModel<'_> {
             Operator::Join(_) | Operator::HashJoin(_) => self.hash_join(inputs[0], inputs[1], output, is_partitioned),
             Operator::NestedLoopJoin(_) => self.nested_loop_join(inputs[0], inputs[1], output),
             Operator::Aggregate(all) | Operator::HashAggregate(all) | Operator::PartialAggregate(all) => {
-                let miss = if is_partitioned { 0.0 } else { self.miss(output) };
+                let is_partial = matches!(operator, Operator::PartialAggregate(_));
+                let is_local = is_partial && estimates.of(&plan.inputs()[0]).is_clustered_by(&all.keys);
+                let miss = if is_partitioned || is_local { 0.0 } else { self.miss(output) };
                 let further = all.keys.len().checked_sub(1);
                 let look_up = further.map_or(0.0, |keys| costs.group_row + keys as f64 * costs.further_key + miss);
                 // The set of a DISTINCT is one table, and without keys one thread fills it.

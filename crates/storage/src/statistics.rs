@@ -39,11 +39,13 @@ pub(crate) fn stored<'a>(files: impl Iterator<Item = &'a ParquetFile>, field: &F
     let bounds = ranges.as_ref().and_then(|ranges| hull(ranges.iter().map(|(low, high)| (low, high))));
     let known = ranges.as_ref().zip(bounds.as_ref()).filter(|_| field.data_type.is_integer());
     let coverage = known.map_or(1.0, |(ranges, bounds)| coverage(ranges, bounds));
-    let by_sample = sample.distinct_in(values, ranges.is_some_and(is_clustered), coverage);
+    let is_apart = ranges.is_some_and(is_clustered);
+    let by_sample = sample.distinct_in(values, is_apart, coverage);
     let by_bounds = bounds.as_ref().and_then(values_between);
     let distinct = by_sample.into_iter().chain(by_bounds).reduce(f64::min).map(|distinct| distinct.clamp(1.0, values));
     let has_length = matches!(field.data_type, DataType::String | DataType::Binary);
-    Ok(ColumnStatistics { bounds, nulls, distinct, mean_length: has_length.then_some(sample.mean_length) })
+    let (mean_length, is_clustered) = (has_length.then_some(sample.mean_length), is_apart && chunks.len() > 2);
+    Ok(ColumnStatistics { bounds, nulls, distinct, mean_length, is_clustered })
 }
 
 /// Of a partition column, from its value in each partition.
@@ -57,6 +59,7 @@ pub(crate) fn of_partitions<'a>(values: impl Iterator<Item = &'a Value>, nulls: 
         nulls,
         distinct: Some(values.len() as f64),
         mean_length: total_length.map(|total| total as f64 / values.len() as f64),
+        is_clustered: false,
     }
 }
 

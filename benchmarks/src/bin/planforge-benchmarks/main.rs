@@ -56,8 +56,7 @@ fn bench(options: &Options) -> Result<()> {
         let report = measure(options, &binary, python.as_deref(), workload)?;
         publish(&report, &output, &workload.name)?;
         let is_fault = |entrant: &str, reason: &str| {
-            entrant.starts_with("planforge")
-                && !(entrant.contains(", without") && reason.starts_with(stopwatch::STOPPED))
+            entrant.starts_with("planforge") && !(entrant.contains(", without") && reason.contains(stopwatch::STOPPED))
         };
         failures += report.failures().filter(|(_, entrant, reason)| is_fault(entrant, reason)).count();
     }

@@ -15,7 +15,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use wait4::Wait4;
 
-/// How the error of a process that took too long starts.
+/// What the error of a process that took too long says.
 pub const STOPPED: &str = "stopped after";
 
 /// What one run of a query took.

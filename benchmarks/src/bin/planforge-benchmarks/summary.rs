@@ -51,7 +51,7 @@ fn worth(report: &Report, own: usize, variant: usize) -> String {
     let (with, without) = changed
         .iter()
         .fold((0.0, 0.0), |sums, (own, other)| (sums.0 + own.median_seconds, sums.1 + other.median_seconds));
-    let is_stopped = |outcome: &Outcome| matches!(outcome, Outcome::Failed { reason } if reason.starts_with(STOPPED));
+    let is_stopped = |outcome: &Outcome| matches!(outcome, Outcome::Failed { reason } if reason.contains(STOPPED));
     let stopped = report.queries.iter().filter(|row| is_stopped(&row.outcomes[variant])).count();
     let name = report.entrants[variant].rsplit(", ").next().unwrap_or_default();
     let mut line = match changed.len() {

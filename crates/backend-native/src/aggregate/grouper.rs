@@ -17,6 +17,8 @@ pub struct Grouper {
     keys: Pending,
     /// The widest range of one integer key that is indexed directly.
     direct_span: u64,
+    /// The greatest key, while no batch has reached below those before it.
+    climbed_to: Option<i64>,
 }
 
 enum Index {
@@ -47,11 +49,16 @@ impl Grouper {
     /// A grouper for at most about this many rows.
     pub fn new(rows: usize) -> Grouper {
         let direct_span = rows.saturating_mul(16).clamp(1 << 12, 1 << 21) as u64;
-        Grouper { index: Index::Empty, keys: Pending::default(), direct_span }
+        Grouper { index: Index::Empty, keys: Pending::default(), direct_span, climbed_to: Some(i64::MIN) }
     }
 
     pub fn len(&self) -> usize {
         self.keys.rows()
+    }
+
+    /// Whether the keys have come in ascending order, so that those seen will hardly come again.
+    pub fn is_ascending(&self) -> bool {
+        self.climbed_to.is_some() && matches!(self.index, Index::Direct(_))
     }
 
     /// With the second copy of the keys that draining makes.
@@ -79,7 +86,7 @@ impl Grouper {
 
     /// The key of each group, if there is any, with one NaN and one zero. No group is left.
     pub fn drain(&mut self) -> Result<Option<Batch>> {
-        self.index = Index::Empty;
+        (self.index, self.climbed_to) = (Index::Empty, Some(i64::MIN));
         let normalized = |keys: Batch| Batch { columns: keys.columns.iter().map(normalize_floats).collect(), ..keys };
         Ok(self.keys.drain()?.map(normalized).map(Batch::compact))
     }
@@ -89,8 +96,9 @@ impl Grouper {
             ([key], Index::Empty | Index::Direct(_)) if key.null_count() == 0 => integers(key)?,
             _ => return None,
         };
-        let mut count = self.len() as u32;
-        let Direct { range, slots } = self.direct_index(KeyRange::of(&values)?)?;
+        let (mut count, wanted) = (self.len() as u32, KeyRange::of(&values)?);
+        self.climbed_to = self.climbed_to.filter(|greatest| *greatest <= wanted.min).map(|_| wanted.max);
+        let Direct { range, slots } = self.direct_index(wanted)?;
         // Without branches, since on clustered keys whether a row starts a group is hard to predict.
         let mut groups = vec![0; values.len()];
         fresh.resize(values.len(), 0);

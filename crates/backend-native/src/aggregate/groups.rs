@@ -65,6 +65,10 @@ impl Groups {
         self.grouper.len()
     }
 
+    pub fn is_ascending(&self) -> bool {
+        self.grouper.is_ascending()
+    }
+
     /// About the memory that they take.
     pub fn bytes(&self) -> usize {
         self.grouper.bytes() + self.accumulators.iter().map(|accumulator| accumulator.size()).sum::<usize>()

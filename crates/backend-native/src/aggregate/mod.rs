@@ -19,6 +19,8 @@ pub use groups::Aggregation;
 
 /// The number of groups at which a partial aggregate emits them and starts again.
 const PARTIAL_GROUPS: usize = 1 << 18;
+/// The same for sorted keys, whose groups are complete. So few stay in the cache.
+const SORTED_GROUPS: usize = 1 << 13;
 
 fn emit_groups(groups: &mut Groups, aggregation: &Aggregation, emit: Emit) -> Flow {
     groups.drain(aggregation)?.map_or(Ok(()), |all| all.chunks().try_for_each(emit))
@@ -52,10 +54,12 @@ impl Worker for PartialWorker<'_> {
         }
         self.groups.update(self.aggregation, &batch)?;
         self.rows += batch.rows;
-        if self.groups.len() < PARTIAL_GROUPS && self.groups.bytes() <= self.share {
+        let most = if self.groups.is_ascending() { SORTED_GROUPS } else { PARTIAL_GROUPS };
+        if self.groups.len() < most && self.groups.bytes() <= self.share {
             return Ok(self.room.resize(self.groups.bytes())?);
         }
-        self.reduces = 2 * std::mem::take(&mut self.rows) >= 3 * self.groups.len();
+        // A sorted start says too little of the rest, which may go through the same keys again.
+        self.reduces = 2 * std::mem::take(&mut self.rows) >= 3 * self.groups.len() || self.groups.is_ascending();
         self.finish(emit)
     }
 

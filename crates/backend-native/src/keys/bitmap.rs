@@ -1,6 +1,7 @@
 //! Ranges and exact sets of integer keys.
 
 use crate::batch::indices_where;
+use crate::simd::accelerated;
 
 /// The least and the greatest of some keys.
 #[derive(Clone, Copy, Debug)]
@@ -12,7 +13,10 @@ pub struct KeyRange {
 impl KeyRange {
     pub fn of(keys: &[i64]) -> Option<KeyRange> {
         let first = *keys.first()?;
-        let (min, max) = keys.iter().fold((first, first), |(min, max), &key| (min.min(key), max.max(key)));
+        let (min, max) = accelerated(
+            #[inline(always)]
+            || keys.iter().fold((first, first), |(min, max), &key| (min.min(key), max.max(key))),
+        );
         Some(KeyRange { min, max })
     }
 

@@ -3,10 +3,13 @@
 //! The parquet crate's codec clears its output first, copies pages that did not compress, and takes output that ends
 //! early for zeros. This one does none of that, and is faster on the short elements that columns of numbers give.
 
+use std::ops::Range;
+
 use bytes::Bytes;
 use parquet::errors::Result;
 
 use super::damaged;
+use crate::simd::accelerated;
 
 /// The longest copy.
 const LONGEST: usize = 64;
@@ -14,6 +17,7 @@ const LONGEST: usize = 64;
 const STEP: usize = 16;
 /// More than a round of the fast loop touches of either buffer.
 const MARGIN: usize = 2 * LONGEST;
+const STRETCH: usize = 1024;
 
 /// The bytes that a block stands for.
 pub fn decompress(block: Bytes) -> Result<Bytes> {
@@ -30,9 +34,9 @@ fn decode(block: Bytes) -> Option<Bytes> {
     {
         return Some(block.slice_ref(bytes));
     }
-    let mut output = Vec::with_capacity(size);
+    let (mut output, mut rounds) = (Vec::with_capacity(size), Rounds { places: 0..0, lengths: [0; STRETCH] });
     loop {
-        read = decode_common(&block, read, &mut output);
+        read = decode_common(&block, read, &mut output, &mut rounds);
         if read == block.len() || output.len() > size {
             return (output.len() == size).then(|| output.into());
         }
@@ -101,42 +105,106 @@ static SHORT_COPIES: [ShortCopy; 256] = {
     copies
 };
 
+/// A round is a copy, with any literal of up to four bytes before it. This has, for each place of a stretch of the
+/// block, the bytes that a round would take if it started there, or 0.
+///
+/// Where an element starts depends on the one before, so a decoder mostly waits for loads. These lengths are found for
+/// all places at once, and leave one load a round to wait for.
+struct Rounds {
+    places: Range<usize>,
+    lengths: [u8; STRETCH],
+}
+
+impl Rounds {
+    /// The block must go on for five bytes after the places.
+    fn cover(&mut self, block: &[u8], places: Range<usize>) {
+        let lengths = &mut self.lengths[..places.len()];
+        let [tags, a, b, c, d] = [0, 2, 3, 4, 5].map(|ahead| &block[places.start + ahead..][..lengths.len()]);
+        accelerated(
+            #[inline(always)]
+            || {
+                let mask = |holds: bool| 0u8.wrapping_sub(holds.into());
+                for (length, ((((&tag, a), b), c), d)) in
+                    lengths.iter_mut().zip(tags.iter().zip(a).zip(b).zip(c).zip(d))
+                {
+                    let literal = mask(tag & 3 == 0);
+                    let after = a & mask(tag == 0) | b & mask(tag == 4) | c & mask(tag == 8) | d & mask(tag == 12);
+                    let kind = (after | tag & !literal) & 3;
+                    *length = ((((tag >> 2) + 2) & literal) + 1 + kind) & mask(kind != 0);
+                }
+            },
+        );
+        self.places = places;
+    }
+}
+
+/// For the first tag of a round, the bytes of its literal, and those with the tag.
+static SHORT_LITERALS: [[u8; 2]; 256] = {
+    let mut literals = [[0; 2]; 256];
+    (literals[0], literals[4], literals[8], literals[12]) = ([1, 2], [2, 3], [3, 4], [4, 5]);
+    literals
+};
+
+/// A literal of one byte, which is left open, and a copy of seven from eight back: the next of sorted 64-bit keys.
+const NEXT_KEY: u32 = 0x080d_0000;
+
 /// Decodes short literals and copies that do not overlap themselves, away from the buffers' ends. It gives the place
 /// of the first other element.
 #[allow(unsafe_code)]
-fn decode_common(block: &[u8], mut read: usize, output: &mut Vec<u8>) -> usize {
+fn decode_common(block: &[u8], mut read: usize, output: &mut Vec<u8>, rounds: &mut Rounds) -> usize {
     let (input, target, mut written) = (block.as_ptr(), output.as_mut_ptr(), output.len());
     let (read_limit, write_limit) = (block.len().saturating_sub(MARGIN), output.capacity().saturating_sub(MARGIN));
-    // SAFETY: a round starts over MARGIN bytes before the end of both buffers, and reads at most STEP + 4 bytes of the
-    // block and writes at most STEP + LONGEST. A copy starts inside the output, because its distance is at most
-    // `written`. Steps are untyped moves, and may carry uninitialised bytes past the new `written`, but not before it:
-    // a copy is no longer than its distance, so the bytes that count come from before the old one.
+    // SAFETY: a round starts over MARGIN bytes before the end of both buffers, and reads at most STEP + 8 bytes of the
+    // block and writes at most 4 + LONGEST. It starts at one of the places of `rounds`. A copy starts
+    // inside the output, because its distance is at most `written`. Steps are untyped moves, and may carry
+    // uninitialised bytes past the new `written`, but not before it: a copy is no longer than its distance, so the
+    // bytes that count come from before the old one.
     unsafe {
-        while read < read_limit && written < write_limit {
-            let mut tag = usize::from(*input.add(read));
-            if tag & 3 == 0 {
-                let length = (tag >> 2) + 1;
-                if length > STEP {
-                    break;
+        let word = |place: usize| u32::from_le_bytes(input.add(place).cast::<[u8; 4]>().read());
+        'block: while read < read_limit && written < write_limit {
+            if !rounds.places.contains(&read) {
+                rounds.cover(block, read..read_limit.min(read + STRETCH));
+            }
+            let Range { start, end } = rounds.places;
+            let lengths = rounds.lengths.as_ptr().wrapping_sub(start);
+            while read < end && written < write_limit {
+                let (round, first) = (usize::from(*lengths.wrapping_add(read)), word(read));
+                if first & !0xff00 == NEXT_KEY && written >= 8 {
+                    // A wide load of what was just stored would stall.
+                    let key = u64::from_le_bytes(target.add(written - 8).cast::<[u8; 8]>().read()) & !0xff;
+                    while read < read_limit && written < write_limit && word(read) & !0xff00 == NEXT_KEY {
+                        let next = key | u64::from(*input.add(read + 1));
+                        target.add(written).cast::<[u8; 8]>().write(next.to_le_bytes());
+                        (read, written) = (read + 4, written + 8);
+                    }
+                    continue;
                 }
+                let tag = usize::from(first as u8);
                 input.add(read + 1).copy_to(target.add(written), STEP);
-                tag = usize::from(*input.add(read + 1 + length));
-                written += length;
-                read += 1 + length;
+                if round == 0 {
+                    let length = (tag >> 2) + 1;
+                    if length > STEP {
+                        break 'block;
+                    }
+                    (read, written) = (read + 1 + length, written + length);
+                    continue;
+                }
+                let [literal, before] = SHORT_LITERALS[tag].map(usize::from);
+                written += literal;
+                let copy = SHORT_COPIES[usize::from(*input.add(read + before))];
+                let after = u16::from_le_bytes(input.add(read + before + 1).cast::<[u8; 2]>().read());
+                let (distance, length) = (usize::from(after & copy.mask | copy.high_bits), usize::from(copy.length));
+                if distance < length || distance > written {
+                    read += before;
+                    break 'block;
+                }
+                let (from, to) = (target.add(written - distance), target.add(written));
+                from.copy_to(to, STEP);
+                if length > STEP {
+                    from.add(STEP).copy_to(to.add(STEP), LONGEST - STEP);
+                }
+                (read, written) = (read + round, written + length);
             }
-            let copy = SHORT_COPIES[tag];
-            let after = u16::from_le_bytes(input.add(read + 1).cast::<[u8; 2]>().read());
-            let (distance, length) = (usize::from(after & copy.mask | copy.high_bits), usize::from(copy.length));
-            if distance < length || distance > written {
-                break;
-            }
-            let (from, to) = (target.add(written - distance), target.add(written));
-            from.copy_to(to, STEP);
-            if length > STEP {
-                from.add(STEP).copy_to(to.add(STEP), LONGEST - STEP);
-            }
-            written += length;
-            read += 1 + (tag & 3);
         }
         output.set_len(written);
     }
@@ -154,8 +222,14 @@ mod tests {
     fn sample(random: &mut StdRng) -> (Vec<u8>, Vec<u8>) {
         let (mut elements, mut plain) = (Vec::new(), Vec::<u8>::new());
         for _ in 0..random.random_range(0..200) {
+            while plain.len() >= 8 && random.random_bool(0.3) {
+                let key = [&[random.random()], &plain[plain.len() - 7..]].concat();
+                elements.extend([0, key[0], 0x0d, 8]);
+                plain.extend(key);
+            }
+            let longest = if random.random() { 6 } else { 80 };
             let kind = if plain.is_empty() { 0 } else { random.random_range(0..4) };
-            let length: usize = random.random_range([1..80, 4..12, 1..65, 1..65][kind].clone());
+            let length: usize = random.random_range([1..longest, 4..12, 1..65, 1..65][kind].clone());
             if kind == 0 {
                 let extra = random.random_range(0..5) * usize::from(length.is_multiple_of(3));
                 let extra = extra.max(usize::from(length > 60));

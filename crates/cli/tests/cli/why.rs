@@ -41,7 +41,7 @@ fn the_condition_that_failed_and_its_values() {
         "$broadcast-limit  -1",
     ];
     says("", &["broadcast-right", "--set", "spark.sql.autoBroadcastJoinThreshold=-1"], JOIN, &parts);
-    let distinct = "SELECT count(*), count(DISTINCT shop) FROM sales";
+    let distinct = "SELECT count(DISTINCT shop), count(DISTINCT shop + 1) FROM sales";
     says(
         "",
         &["two-phase-aggregation"],

@@ -36,6 +36,8 @@ pub(super) struct ColumnEstimate {
     pub outliers: f64,
     /// The bytes of a value.
     pub width: f64,
+    /// Whether equal values come close together.
+    pub is_clustered: bool,
     pub source: Source,
 }
 
@@ -71,6 +73,7 @@ impl ColumnEstimate {
             range: None,
             outliers: 0.0,
             width: width(data_type, None),
+            is_clustered: false,
             source,
         }
     }
@@ -88,6 +91,7 @@ impl ColumnEstimate {
                 .as_ref()
                 .and_then(|(low, high)| number(low, data_type).zip(number(high, data_type))),
             width: width(data_type, statistics.mean_length),
+            is_clustered: statistics.is_clustered,
             ..unknown
         }
     }

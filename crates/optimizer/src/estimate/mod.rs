@@ -50,6 +50,11 @@ impl Estimate {
         by_source.values().map(|(product, rows)| product.min(*rows).max(1.0)).product::<f64>().min(self.rows.max(1.0))
     }
 
+    /// Whether the rows of a group come close together, so that one thread meets them all while the group is in its cache.
+    pub fn is_clustered_by(&self, keys: &[Column]) -> bool {
+        keys.iter().filter_map(|key| self.columns.get(&key.id)).any(|key| key.is_clustered)
+    }
+
     /// The same relation with another number of rows, of which `share` of those it had are among them.
     fn resized(mut self, rows: f64, share: f64) -> Estimate {
         self.columns.values_mut().for_each(|column| column.thin(self.rows, share));
@@ -99,7 +104,13 @@ impl Estimator {
     }
 
     pub fn of(&self, plan: &Plan) -> Rc<Estimate> {
-        self.known.get(plan.clone(), || Rc::new(self.derive(plan)))
+        self.known.get(plan.clone(), || {
+            let mut estimate = self.derive(plan);
+            if !matches!(plan.operator(), Operator::Scan(_) | Operator::Filter(_) | Operator::Project(_)) {
+                estimate.columns.values_mut().for_each(|column| column.is_clustered = false);
+            }
+            Rc::new(estimate)
+        })
     }
 
     /// The plan with an estimate at each node, those of subqueries too.
@@ -146,6 +157,7 @@ impl Estimator {
                 columns: items.iter().map(|item| (item.column.id, inputs[0].expr(&item.expr))).collect(),
             },
             Operator::Aggregate(all) | Operator::HashAggregate(all) => grouped(all, &inputs[0], 1.0),
+            Operator::PartialAggregate(all) if inputs[0].is_clustered_by(&all.keys) => grouped(all, &inputs[0], 1.0),
             Operator::PartialAggregate(all) => grouped(all, &inputs[0], PIECES),
             Operator::Limit(limit) => {
                 let rest = (inputs[0].rows - limit.offset as f64).max(0.0);
