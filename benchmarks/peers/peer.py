@@ -85,6 +85,16 @@ def open_polars(tables: Tables, threads: int) -> Engine:
     return lambda sql: context.execute(sql).collect(engine="streaming")
 
 
+def open_pyspark(tables: Tables, remote: str) -> Engine:
+    from pyspark.sql import SparkSession
+
+    spark = SparkSession.builder.remote(remote).create()
+    for name, path in tables.items():
+        reader = spark.read.format("csv").options(header=True, inferSchema=True) if path.suffix == ".csv" else spark.read
+        reader.load(str(path.resolve())).createTempView(name)
+    return lambda sql: spark.sql(sql).toArrow()
+
+
 ENGINES: dict[str, Callable[[Tables, int], Engine]] = {"duckdb": open_duckdb, "datafusion": open_datafusion, "polars": open_polars}
 
 
@@ -100,14 +110,19 @@ def measure(engine: Engine, sql: str, answer: str) -> dict[str, float]:
 
 def main() -> None:
     setup = json.loads(input())
-    tables, threads = {name: Path(path) for name, path in setup["tables"]}, setup["threads"]
-    engine = open_datafusion(tables, threads, True) if setup["tuned"] else ENGINES[setup["engine"]](tables, threads)
+    tables, quote = {name: Path(path) for name, path in setup["tables"]}, '"'
+    if "remote" in setup:
+        engine, quote = open_pyspark(tables, setup["remote"]), "`"
+    elif setup["tuned"]:
+        engine = open_datafusion(tables, setup["threads"], True)
+    else:
+        engine = ENGINES[setup["engine"]](tables, setup["threads"])
     print(json.dumps({"Ok": version(setup["engine"])}), flush=True)
     for line in sys.stdin:
         request = json.loads(line)
         reply: dict[str, object]
         try:
-            reply = {"Ok": measure(engine, request["sql"].replace("`", '"'), request["answer"])}
+            reply = {"Ok": measure(engine, request["sql"].replace("`", quote), request["answer"])}
         except Exception as error:  # noqa: BLE001 - Each engine has its own classes, and the harness reports them all.
             reply = {"Err": str(error).partition("\n")[0][:200]}
         print(json.dumps(reply), flush=True)

@@ -9,6 +9,7 @@ mod query;
 pub mod rules;
 mod shuffle;
 pub mod skew;
+pub mod spark;
 pub mod spilling;
 pub mod tpcds;
 pub mod tpch;

@@ -24,6 +24,12 @@ enum Task {
     },
     /// Fit the costs of all three backends to times on this machine, and write them into their crates.
     Calibrate,
+    /// Run the examples in PySpark's docstrings against the server. Needs python3 and Java 17.
+    #[command(disable_help_flag = true)]
+    Doctests {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        options: Vec<OsString>,
+    },
     /// Look for wrong answers with generated queries. `fuzz --help` lists the options.
     #[command(disable_help_flag = true)]
     Fuzz {
@@ -45,7 +51,7 @@ enum Task {
         #[arg(required = true)]
         files: Vec<OsString>,
     },
-    /// Run all tests, on all three backends.
+    /// Run all tests, on all backends. Needs python3 and Java 17.
     Test {
         /// Passed on to `cargo test`, such as a part of a test's name.
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
@@ -57,12 +63,22 @@ fn main() -> Result<()> {
     match Task::parse() {
         Task::Bench { options } => bench(&options),
         Task::Calibrate => run(&mut command(build("planforge-calibration", true)?)),
+        Task::Doctests { options } => {
+            run(cargo().args(["build", "--locked", "--package", "planforge-cli"]))?;
+            let binary = target()?.join("debug").join("planforge");
+            run(command(spark::python()?).arg(spark::script("doctests.py")).arg("--bin").arg(binary).args(options))
+        }
         Task::Fuzz { options } => fuzz(&options),
         Task::FuzzParsers { targets, seconds } => parsers::fuzz(&targets, seconds),
         Task::Record { files } => run(command(spark::python()?).arg(spark::script("record.py")).args(files)),
         Task::Test { arguments } => {
             let server = seaweed::program()?.map(|program| (seaweed::VARIABLE, program));
-            run(cargo().args(["test", "--workspace", "--all-features", "--locked"]).args(arguments).envs(server))
+            let spark = [(spark::VARIABLE, spark::python()?), (spark::OLD_CLIENT_VARIABLE, spark::old_client()?)];
+            run(cargo()
+                .args(["test", "--workspace", "--all-features", "--locked"])
+                .args(arguments)
+                .envs(server)
+                .envs(spark))
         }
     }
 }
@@ -71,7 +87,10 @@ fn bench(options: &[OsString]) -> Result<()> {
     // The harness selects the same two packages to build planforge, so both get the same features of Arrow, built once.
     let packages = ["--package", "planforge-benchmarks", "--package", "planforge-cli"];
     run(cargo().args(["build", "--release", "--locked", "--bin", "planforge-benchmarks"]).args(packages))?;
-    run(command(target()?.join("release").join("planforge-benchmarks")).args(options))
+    let needs_spark =
+        options.iter().any(|option| ["spark", "--client"].iter().any(|word| option.to_string_lossy().contains(word)));
+    let python = needs_spark.then(spark::python).transpose()?.map(|python| (spark::VARIABLE, python));
+    run(command(target()?.join("release").join("planforge-benchmarks")).args(options).envs(python))
 }
 
 fn fuzz(options: &[OsString]) -> Result<()> {
@@ -79,9 +98,7 @@ fn fuzz(options: &[OsString]) -> Result<()> {
     let is_light = has(&["--backend", "native"]) || has(&["--backend=native"]) || has(&["--help"]);
     let mut hunter = command(build("planforge-hunter", !is_light)?);
     if has(&["--spark"]) {
-        hunter
-            .env("PLANFORGE_SPARK_PYTHON", spark::python()?)
-            .env("PLANFORGE_SPARK_SCRIPT", spark::script("answer.py"));
+        hunter.env(spark::VARIABLE, spark::python()?).env("PLANFORGE_SPARK_SCRIPT", spark::script("answer.py"));
     }
     run(hunter.args(options))
 }

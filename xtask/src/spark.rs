@@ -7,7 +7,14 @@ use anyhow::Result;
 
 use crate::{command, run, target};
 
-const REQUIREMENTS: &str = "pyspark==4.3.0 pandas==3.1.2 pyarrow==27.0.0";
+/// The tests and the benchmarks take the interpreter's path from this variable.
+pub const VARIABLE: &str = "PLANFORGE_SPARK_PYTHON";
+/// And from this one the folder of the oldest client that the server answers.
+pub const OLD_CLIENT_VARIABLE: &str = "PLANFORGE_OLD_CLIENT";
+
+const REQUIREMENTS: &str =
+    "pyspark==4.3.0 pandas==3.1.2 pyarrow==27.0.0 grpcio==1.86.1 grpcio-status==1.86.1 zstandard==0.26.0";
+const OLD_CLIENT: &str = "pyspark-client==4.0.1";
 
 /// The interpreter, which is installed if it is missing.
 pub fn python() -> Result<PathBuf> {
@@ -19,6 +26,17 @@ pub fn python() -> Result<PathBuf> {
         fs::write(receipt, REQUIREMENTS)?;
     }
     Ok(python)
+}
+
+/// The folder of that client, which is installed if it is missing. It runs on the same interpreter.
+pub fn old_client() -> Result<PathBuf> {
+    let (python, folder) = (python()?, target()?.join("spark").join(OLD_CLIENT));
+    if !folder.join("pyspark").exists() {
+        run(command(python)
+            .args(["-m", "pip", "install", "--quiet", "--no-deps", OLD_CLIENT, "--target"])
+            .arg(&folder))?;
+    }
+    Ok(folder)
 }
 
 pub fn script(name: &str) -> PathBuf {

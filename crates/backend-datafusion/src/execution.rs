@@ -1,6 +1,7 @@
 //! Runs a DataFusion plan on threads of its own, which work only while the next batch is wanted or buffered.
 
 use std::sync::Arc;
+use std::sync::mpsc::channel;
 
 use arrow::datatypes::SchemaRef;
 use arrow::record_batch::{RecordBatch, RecordBatchOptions};
@@ -11,7 +12,7 @@ use datafusion_execution::runtime_env::RuntimeEnvBuilder;
 use datafusion_physical_plan::{ExecutionPlan, execute_stream};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
-use planforge_backend::{Pool, Resources};
+use planforge_backend::{Interrupt, Pool, Resources};
 use planforge_ir::{Error, Plan, Query, Result};
 use planforge_lowering::explain_failure;
 use tokio::runtime::{Builder, Runtime};
@@ -28,6 +29,7 @@ pub struct Execution {
     plan: Plan,
     lowered: Arc<dyn ExecutionPlan>,
     memory: Arc<Pool>,
+    interrupt: Interrupt,
 }
 
 impl Execution {
@@ -54,6 +56,7 @@ impl Execution {
             plan: query.plan.clone(),
             lowered,
             memory: resources.memory.clone(),
+            interrupt: resources.interrupt.clone(),
         })
     }
 }
@@ -63,9 +66,15 @@ impl Iterator for Execution {
 
     fn next(&mut self) -> Option<Result<RecordBatch>> {
         // As a task the root operator runs on a worker, and a panic in it comes back as an error.
-        let step = self.runtime.as_ref()?.spawn(self.batches.take()?.into_future());
+        let (runtime, (sender, receiver)) = (self.runtime.as_ref()?, channel());
+        let step = runtime.spawn(self.batches.take()?.into_future());
+        runtime.spawn(async move { sender.send(step.await).is_ok() });
+        let step = match self.interrupt.receive(&receiver) {
+            Ok(step) => step?,
+            Err(error) => return Some(Err(error)),
+        };
         let explain = |failure: String| explain_failure(&self.plan, "DataFusion", &failure);
-        Some(match futures::executor::block_on(step) {
+        Some(match step {
             Ok((None, _)) => return None,
             Ok((Some(Ok(batch)), rest)) => {
                 self.batches = Some(rest);

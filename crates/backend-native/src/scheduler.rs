@@ -192,6 +192,7 @@ impl Control {
             if unit >= units || self.stopped.load(Relaxed) {
                 break;
             }
+            self.resources.interrupt.check()?;
             self.resources.progress.report(Some(Step {
                 number: job.step,
                 of: self.steps,
@@ -213,6 +214,7 @@ impl Control {
             let mut starts = (0..batch.rows).step_by(most);
             return starts.try_for_each(|start| self.push(workers, batch.slice(start, most.min(batch.rows - start))));
         }
+        self.resources.interrupt.check()?;
         self.count_work(&batch)?;
         match workers.split_first_mut() {
             _ if self.stopped.load(Relaxed) => Err(Halt::Enough),

@@ -6,7 +6,7 @@ use std::sync::mpsc::sync_channel;
 
 use arrow::datatypes::SchemaRef;
 use arrow::record_batch::{RecordBatch, RecordBatchOptions};
-use planforge_backend::{BatchStream, Resources};
+use planforge_backend::{BatchStream, Interrupt, Resources};
 use planforge_ir::{DataType, Error, Plan, Query, Result};
 use planforge_lowering::explain_failure;
 use polars::prelude::{DataFrame, Engine, PlSmallStr, PlanCallback, PolarsResult};
@@ -42,7 +42,7 @@ pub fn guarded<T>(plan: &Plan, failure: &Failure, step: impl FnOnce() -> PolarsR
 }
 
 /// Starts the query. Once the stream is dropped, it stops at its next batch.
-pub fn start(lowered: Lowered, query: &Query) -> Result<BatchStream> {
+pub fn start(lowered: Lowered, query: &Query, interrupt: Interrupt) -> Result<BatchStream> {
     let Lowered { rows, outputs, failure, is_ordered, .. } = lowered;
     let (batches, received) = sync_channel(1);
     let (errors, plan, schema) = (batches.clone(), query.plan.clone(), query.arrow_schema());
@@ -62,7 +62,7 @@ pub fn start(lowered: Lowered, query: &Query) -> Result<BatchStream> {
     };
     let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(run);
     thread.map_err(|error| Error::internal(format!("Polars' thread cannot start: {error}")))?;
-    Ok(Box::new(received.into_iter()))
+    Ok(Box::new(std::iter::from_fn(move || interrupt.receive(&received).unwrap_or_else(|error| Some(Err(error))))))
 }
 
 fn batch(frame: &DataFrame, outputs: &[(PlSmallStr, DataType)], schema: &SchemaRef) -> Result<RecordBatch> {

@@ -29,8 +29,12 @@ pub struct PolarsBackend;
 impl Backend for PolarsBackend {
     fn profile(&self) -> Profile {
         // Every join has one table that all threads build and probe, however large it is.
-        let abilities =
-            Abilities { exchanges: false, shared_tables: true, right_semi_joins: true, common_subexpressions: false };
+        let abilities = Abilities {
+            exchanges: false,
+            partial_aggregates: false,
+            common_subexpressions: false,
+            ..Profile::default().abilities
+        };
         Profile { abilities, costs: costs::COSTS, broadcast_limit: u64::MAX }
     }
 
@@ -58,6 +62,6 @@ impl Backend for PolarsBackend {
             return feeds.execute_native(meter);
         }
         execution::size_thread_pool(resources);
-        execution::start(Lowered::new(query, resources, meter)?, query)
+        execution::start(Lowered::new(query, resources, meter)?, query, resources.interrupt.clone())
     }
 }

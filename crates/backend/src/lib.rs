@@ -1,5 +1,6 @@
 //! The trait that every engine implements. A backend runs the plan that it is given, and knows no rules.
 
+mod interrupt;
 mod meter;
 mod progress;
 
@@ -10,6 +11,7 @@ use arrow::record_batch::RecordBatch;
 use planforge_ir::{Plan, Profile, Query, Result};
 pub use planforge_memory::Pool;
 
+pub use crate::interrupt::Interrupt;
 pub use crate::meter::{Gauge, Meter};
 pub use crate::progress::{Progress, Step};
 
@@ -25,6 +27,8 @@ pub struct Resources {
     pub memory: Arc<Pool>,
     /// Where to say how far the query is.
     pub progress: Progress,
+    /// What stops it from outside.
+    pub interrupt: Interrupt,
     /// The most rows that one operator hands to the next at once, where the engine's own choice is not to hold. Small
     /// batches find faults at their edges. Polars takes this only from `POLARS_IDEAL_MORSEL_SIZE`.
     pub batch_rows: Option<NonZeroUsize>,
@@ -40,8 +44,8 @@ pub const WORK_LIMIT_EXCEEDED: &str = "WORK_LIMIT_EXCEEDED";
 impl Resources {
     /// So many threads, and the process's own pool of memory.
     pub fn with_threads(threads: NonZeroUsize) -> Resources {
-        let (memory, progress) = (Pool::of_process(), Progress::default());
-        Resources { threads, memory, progress, batch_rows: None, work_limit: None, engine_plans: false }
+        let (memory, progress, interrupt) = (Pool::of_process(), Progress::default(), Interrupt::default());
+        Resources { threads, memory, progress, interrupt, batch_rows: None, work_limit: None, engine_plans: false }
     }
 }
 

@@ -5,14 +5,14 @@ use std::mem;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use planforge_functions::Zone;
+use planforge_functions::{Nullabilities, Zone};
 use planforge_ir::{
     ColumnAllocator, ColumnId, Error, EvalMode, Limit, Operator, Output, Plan, Query, Result, SortKey, with_stack,
 };
 
 use crate::definition::BoundDefinition;
 use crate::frame::{Clause, Frame};
-use crate::scope::{Attribute, Scope};
+use crate::scope::{Attribute, LOST_FRAME, Scope};
 use crate::unresolved::{Expression, Name, Relation, RelationKind};
 use crate::{Catalog, Lifetime, Reads};
 
@@ -46,6 +46,7 @@ impl Bound {
         let rename = |(place, attribute): (usize, &Attribute)| Attribute {
             qualifier: qualifier.clone(),
             name: names.get(place).map_or_else(|| attribute.name.clone(), |name| name.text.as_str().into()),
+            frames: if names.is_empty() { attribute.frames.clone() } else { Vec::new() },
             ..attribute.clone()
         };
         Ok(Bound { scope: self.scope.visible().enumerate().map(rename).collect(), ..self })
@@ -86,6 +87,10 @@ pub(crate) struct Binder<'a> {
     pub hinted: Vec<String>,
     /// The one moment that all of the statement's clock functions give.
     pub started: SystemTime,
+    /// Whether projections keep their inputs' columns, for a filter or a sort above that reads one.
+    pub reaches_back: bool,
+    /// What is declared of the columns of held rows.
+    pub declared: Nullabilities,
     broadcast: Vec<ColumnId>,
     relations: usize,
 }
@@ -106,6 +111,8 @@ impl<'a> Binder<'a> {
             routines: Vec::new(),
             hinted: Vec::new(),
             started: SystemTime::now(),
+            reaches_back: false,
+            declared: Nullabilities::default(),
             broadcast: Vec::new(),
             relations: 0,
         }
@@ -120,6 +127,23 @@ impl<'a> Binder<'a> {
             |attribute: &Attribute| Output { name: attribute.name.to_string(), column: attribute.column.clone() };
         let outputs = scope.visible().map(output).collect();
         Query { plan, outputs, broadcast_hints: self.broadcast.into_iter().collect(), allocator: self.allocator }
+    }
+
+    /// Binds a whole query. Few read a column that a projection has left out, so only a second try keeps those.
+    pub fn query(&mut self, query: &Relation) -> Result<Bound> {
+        let views = self.views.clone();
+        match self.relation(query) {
+            Err(error) if error.class().starts_with("UNRESOLVED_COLUMN") || error.class() == LOST_FRAME => {
+                let reads = Reads {
+                    opened: mem::take(&mut self.reads.opened),
+                    paths: mem::take(&mut self.reads.paths),
+                    ..Reads::default()
+                };
+                *self = Binder { views, reads, reaches_back: true, ..Binder::new(self.catalog, self.context.mode) };
+                self.relation(query)
+            }
+            bound => bound,
+        }
     }
 
     pub fn relation(&mut self, relation: &Relation) -> Result<Bound> {
@@ -150,6 +174,7 @@ impl<'a> Binder<'a> {
             RelationKind::With(definitions, body) => self.with(definitions, body),
             RelationKind::Broadcast(input, names) => self.hint(input, names),
             RelationKind::Read(source) => self.read(source),
+            RelationKind::Held(rows) => Ok(self.held_rows(rows)),
             RelationKind::LateralView(input, view) => self.lateral_view(input, view),
             RelationKind::Pivot(input, pivot) => self.pivot(input, pivot),
             RelationKind::Unpivot(input, unpivot) => self.unpivot(input, unpivot),

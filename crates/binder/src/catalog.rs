@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-use planforge_functions::Zone;
-use planforge_ir::{DataType, EvalMode, Field, TableRef};
+use planforge_functions::{Nullability, Zone};
+use planforge_ir::{DataType, EvalMode, Field, Result, TableRef};
 use planforge_storage::{Context, Source};
 
 use crate::unresolved::{Expression, Name};
@@ -13,7 +13,7 @@ use crate::{Reads, Routine, View};
 /// Tables, views and SQL functions by name, and the settings under which they are read.
 #[derive(Clone, Debug, Default)]
 pub struct Catalog {
-    entries: BTreeMap<Key, (String, CatalogEntry)>,
+    entries: BTreeMap<Key, Arc<(String, CatalogEntry)>>,
     /// SQL functions, by their names in lower case.
     pub routines: BTreeMap<Key, Routine>,
     /// The rows that stand in for a table or a view.
@@ -23,7 +23,21 @@ pub struct Catalog {
     /// The other settings that reading files depends on.
     pub reading: Context,
     /// Reads the schema of `from_json`, where that is a constant and no literal.
-    pub schema_parser: Option<fn(&str) -> planforge_ir::Result<DataType>>,
+    pub schema_parser: Option<fn(&str) -> Result<DataType>>,
+    /// Where queries run, if not here.
+    pub cluster: Option<Arc<dyn Cluster>>,
+}
+
+/// The schema of the temporary views that all sessions see. Each is entered as a permanent name after this and a dot.
+pub const GLOBAL_VIEWS: &str = "global_temp";
+
+/// A cluster, which reads files that may be out of our reach, and has tables of its own.
+pub trait Cluster: std::fmt::Debug + Send + Sync {
+    /// Files, as the cluster reads them.
+    fn open(&self, name: &str, source: &Source, context: &Context) -> Result<TableRef>;
+
+    /// A table of its catalog, if there is one of this name.
+    fn table(&self, name: &[Name]) -> Result<Option<TableRef>>;
 }
 
 /// A name in lower case, and the set that it is in.
@@ -82,11 +96,20 @@ pub type Cached = Arc<OnceLock<CachedRows>>;
 #[derive(Debug)]
 pub struct CachedRows {
     /// The rows.
+    pub rows: HeldRows,
+    /// What they were computed from.
+    pub reads: Reads,
+}
+
+/// Rows that a session holds.
+#[derive(Clone, Debug, PartialEq)]
+pub struct HeldRows {
+    /// The rows.
     pub table: TableRef,
     /// Whether the table has one more field, the last, that numbers the rows in their order.
     pub is_numbered: bool,
-    /// What they were computed from.
-    pub reads: Reads,
+    /// That of each other field.
+    pub nullability: Vec<Nullability>,
 }
 
 impl ColumnDefinition {
@@ -110,7 +133,7 @@ impl Catalog {
     /// Enters a name, in place of what it stood for.
     pub fn insert_as(&mut self, lifetime: Lifetime, name: &str, entry: CatalogEntry) {
         self.remove(lifetime, name);
-        self.entries.insert((name.to_lowercase(), lifetime), (name.to_owned(), entry));
+        self.entries.insert((name.to_lowercase(), lifetime), Arc::new((name.to_owned(), entry)));
     }
 
     /// Forgets a name and the cached rows that came of it, and returns what it stood for.
@@ -118,7 +141,13 @@ impl Catalog {
         let key = (name.to_lowercase(), lifetime);
         self.cached.remove(&key);
         self.expire(|reads| reads.names.contains(&key));
-        self.entries.remove(&key).map(|(_, entry)| entry)
+        self.entries.remove(&key).map(|named| named.1.clone())
+    }
+
+    /// Forgets a name and its own cached rows, and leaves those that came of it.
+    pub fn forget(&mut self, key: &Key) {
+        self.cached.remove(key);
+        self.entries.remove(key);
     }
 
     /// Drops the cached rows that came of something that has changed. Their next reader computes them again.
@@ -129,24 +158,46 @@ impl Catalog {
 
     /// What a name stands for.
     pub fn get(&self, lifetime: Lifetime, name: &str) -> Option<&CatalogEntry> {
-        self.entries.get(&(name.to_lowercase(), lifetime)).map(|(_, entry)| entry)
+        self.entries.get(&(name.to_lowercase(), lifetime)).map(|named| &named.1)
     }
 
     /// Gives a table of files another description of the same rows.
     pub fn redescribe(&mut self, key: &Key, source: Source) {
-        if let Some((_, CatalogEntry::Files(files))) = self.entries.get_mut(key) {
+        if let Some((_, CatalogEntry::Files(files))) = self.entries.get_mut(key).map(Arc::make_mut) {
             files.source = source;
         }
     }
 
     /// Every name as it was entered, in alphabetical order.
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.entries.values().map(|(name, _)| name.as_str())
+        self.entries.values().map(|named| named.0.as_str())
     }
 
     /// Every entry, in alphabetical order.
     pub fn entries(&self) -> impl Iterator<Item = (&Key, &CatalogEntry)> {
-        self.entries.iter().map(|(key, (_, entry))| (key, entry))
+        self.entries.iter().map(|(key, named)| (key, &named.1))
+    }
+
+    /// Does to its permanent names what was done to those of `old` to make `new`.
+    pub fn follow(&mut self, old: &Catalog, new: &Catalog) {
+        let keys =
+            old.entries.keys().chain(new.entries.keys()).filter(|(_, lifetime)| *lifetime == Lifetime::Permanent);
+        for key in keys.filter(|key| old.entries.get(*key).map(Arc::as_ptr) != new.entries.get(*key).map(Arc::as_ptr)) {
+            let is_cached = self.cached.contains_key(key);
+            self.remove(key.1, &key.0);
+            if let Some(named) = new.entries.get(key) {
+                self.entries.insert(key.clone(), named.clone());
+                self.cached.extend(is_cached.then(|| (key.clone(), Cached::default())));
+            }
+        }
+    }
+
+    /// Opens files for a query to read.
+    pub fn open(&self, name: &str, source: &Source, mode: EvalMode) -> Result<TableRef> {
+        match &self.cluster {
+            Some(cluster) => cluster.open(name, source, &self.context(mode)),
+            None => planforge_storage::open(name, source, &self.context(mode)),
+        }
     }
 
     /// What a source is opened and written under.

@@ -1,4 +1,4 @@
-//! The steps of a DataFrame that depend on its columns, and samples.
+//! The steps of a DataFrame that depend on its columns.
 
 use std::collections::HashSet;
 use std::slice;
@@ -8,6 +8,7 @@ use planforge_ir::{
     WindowCall, WindowFunction,
 };
 
+use crate::Key;
 use crate::binder::{Binder, Bound};
 use crate::frame::Frame;
 use crate::nested::check_comparable;
@@ -23,21 +24,73 @@ impl Binder<'_> {
                 let mut attributes = Vec::from_iter(bound.scope.visible().cloned());
                 for (from, to) in pairs {
                     for attribute in attributes.iter_mut().filter(|each| each.name.to_lowercase() == from.key()) {
-                        *attribute = Attribute::named(to.text.as_str().into(), attribute.column.clone());
+                        *attribute = Attribute {
+                            metadata: attribute.metadata.take(),
+                            ..Attribute::named(to.text.as_str().into(), attribute.column.clone())
+                        };
                     }
                 }
-                Ok(Bound { scope: attributes.into_iter().collect(), ..bound })
+                Ok(self.edited(bound, attributes))
             }
-            Edit::Drop(names) => {
+            Edit::Annotate(all) => {
                 let bound = self.relation(input)?;
+                let mut attributes = bound.scope.attributes().to_vec();
+                for (name, metadata) in all {
+                    bound
+                        .scope
+                        .places_of(slice::from_ref(name))
+                        .for_each(|place| attributes[place].metadata = Some(metadata.clone()));
+                }
+                Ok(with_names(bound, attributes))
+            }
+            Edit::Drop(names) | Edit::DropEach(names) => {
+                let bound = self.relation(input)?;
+                if let Edit::DropEach(_) = edit {
+                    names.iter().try_for_each(|name| bound.scope.find(name).map(drop))?;
+                }
                 let dropped: HashSet<usize> = names.iter().flat_map(|name| bound.scope.places_of(name)).collect();
                 let kept = bound.scope.attributes().iter().enumerate().filter(|(place, _)| !dropped.contains(place));
-                Ok(Bound { scope: kept.map(|(_, attribute)| attribute.clone()).collect(), ..bound })
+                let kept = kept.map(|(_, attribute)| attribute.clone()).collect();
+                Ok(self.edited(bound, kept))
             }
             Edit::DropDuplicates(names) => self.drop_duplicates(input, names),
             Edit::FillNulls(values) => self.fill_nulls(input, values),
             Edit::DropNulls(least, names) => self.drop_nulls(input, *least, names),
+            Edit::Split(from, to, seed) => self.split(input, *from, *to, *seed),
+            Edit::Tail(count) => self.tail(input, *count),
+            Edit::Tag(tag) => {
+                let bound = self.relation(input)?;
+                let mut attributes = bound.scope.attributes().to_vec();
+                let visible = attributes.iter_mut().filter(|attribute| !attribute.is_hidden);
+                visible.enumerate().for_each(|(place, attribute)| attribute.frames.push((*tag, place)));
+                Ok(with_names(bound, attributes))
+            }
+            Edit::Cached(key) => self.cached_frame(input, key),
         }
+    }
+
+    /// The same rows under other names, of which a filter or a sort may still read the old ones.
+    fn edited(&self, bound: Bound, attributes: Vec<Attribute>) -> Bound {
+        let mut scope = Scope::from_iter(attributes);
+        scope.earlier = self.reaches_back.then(|| bound.scope.into());
+        Bound { scope, ..bound }
+    }
+
+    /// The input is bound even if its rows are cached, for the names that it gives them.
+    fn cached_frame(&mut self, input: &Relation, key: &Key) -> Result<Bound> {
+        let bound = self.relation(input)?;
+        let Some(slot) = self.catalog.cached.get(key).filter(|_| !self.reaches_back) else { return Ok(bound) };
+        self.reads.names.insert(key.clone());
+        let Some(cached) = slot.get() else { return Ok(bound) };
+        let held = self.held_rows(&cached.rows);
+        let types = |scope: &Scope| Vec::from_iter(scope.columns().into_iter().map(|column| column.data_type));
+        if types(&held.scope) != types(&bound.scope)
+            || bound.scope.attributes().iter().any(|each| each.is_hidden && !each.frames.is_empty())
+        {
+            return Ok(bound);
+        }
+        let named = bound.scope.visible().zip(held.scope.columns());
+        Ok(Bound { scope: named.map(|(named, column)| Attribute { column, ..named.clone() }).collect(), ..held })
     }
 
     /// Selects every column and then the new ones, and moves each of those to the place of its namesakes.
@@ -59,7 +112,8 @@ impl Binder<'_> {
         };
         let replaced = old.iter().map(|each| namesake(new, each).unwrap_or_else(|| each.clone()));
         let added = new.iter().filter(|each| namesake(old, each).is_none()).cloned();
-        Ok(Bound { scope: replaced.chain(added).collect(), ..bound })
+        let attributes = replaced.chain(added).collect();
+        Ok(with_names(bound, attributes))
     }
 
     /// Of rows that come in an order, the first stays.
@@ -107,10 +161,11 @@ impl Binder<'_> {
             };
             let value = self.cast(value.clone(), to)?;
             let own = Expr::column(&attribute.column);
-            let expr = match to.is_float() {
-                true => Expr::new(Op::Case, vec![self.has_value(&attribute.column)?, own, value], to.clone()),
-                false => self.apply("coalesce", vec![own, value])?,
+            let present = match to.is_float() {
+                true => self.apply("case", vec![self.has_value(&attribute.column)?, own])?,
+                false => own,
             };
+            let expr = self.apply("coalesce", vec![present, value])?;
             let column = self.allocator.fresh(attribute.name.clone(), to.clone());
             filled.push(Attribute::of(&column));
             computed.push(Projection { column, expr });
@@ -146,19 +201,13 @@ impl Binder<'_> {
         }
         Ok(Expr::and(terms))
     }
+}
 
-    pub fn sample(&mut self, input: &Relation, fraction: f64, seed: Option<i64>) -> Result<Bound> {
-        if !(0.0..=1.0).contains(&fraction) {
-            let message = format!("The fraction of a sample must lie between 0 and 1, and is {fraction}.");
-            return Err(Error::new("INVALID_TABLESAMPLE_FRACTION", message));
-        }
-        let bound = self.relation(input)?;
-        let seed = seed.map(|seed| Expr::literal(Value::Integer(seed), DataType::Int64));
-        let chance = self.apply("rand", seed.into_iter().collect())?;
-        let is_taken =
-            Expr::compare(Comparison::Less, chance, Expr::literal(Value::Float(fraction), DataType::Float64));
-        Ok(Bound { plan: bound.plan.filter([is_taken]), ..bound })
-    }
+/// The same rows under other names, with the same earlier ones in reach.
+fn with_names(bound: Bound, attributes: Vec<Attribute>) -> Bound {
+    let mut scope = Scope::from_iter(attributes);
+    scope.earlier = bound.scope.earlier;
+    Bound { scope, ..bound }
 }
 
 /// Every column with one of these names, or without names all.

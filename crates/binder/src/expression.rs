@@ -90,6 +90,10 @@ impl Binder<'_> {
                 let value = self.expression(value)?;
                 self.field(value, &name.text).map_err(|error| error.at(name.span))
             }
+            ExpressionKind::WithField(value, path, new) => {
+                let (value, new) = (self.expression(value)?, new.as_ref().map(|new| self.expression(new)).transpose()?);
+                self.with_field(value, path, new.as_ref())
+            }
             ExpressionKind::Row(fields) => self.structure(fields),
             ExpressionKind::Alias(value, _) => self.expression(value),
             ExpressionKind::ScalarSubquery(query) => self.subquery(SubqueryKind::Scalar, &[], query),

@@ -146,6 +146,13 @@ impl Binder<'_> {
         if let Some(found) = self.frame.resolve(name, Viewpoint { is_in_aggregate, is_in_subquery: false })? {
             return Ok(found);
         }
+        let is_reaching = matches!(self.frame.clause, Clause::Where | Clause::OrderBy);
+        let first = self.frame.input.earlier.as_deref().filter(|_| is_reaching);
+        for earlier in std::iter::successors(first, |scope| scope.earlier.as_deref()) {
+            if let Some((place, fields)) = earlier.locate(name)? {
+                return Ok((earlier.attributes()[place].clone(), fields));
+            }
+        }
         let mut scopes = vec![&self.frame.input, &self.frame.outputs];
         if let Some(outer) = self.context.outer.filter(|_| self.frame.clause != Clause::Scalar) {
             let outer = &mut self.enclosing[outer];

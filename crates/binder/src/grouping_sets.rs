@@ -169,7 +169,10 @@ impl Binder<'_> {
         calls: &[NamedAggregate],
     ) -> Option<(Plan, Vec<NamedAggregate>)> {
         let is_steady = |named: &NamedAggregate| aggregate::safety(&named.call) != functions::Safety::Volatile;
-        let partials = calls.iter().map(|named| aggregate::partials(&named.call).filter(|_| is_steady(named)));
+        let can_merge =
+            |named: &NamedAggregate| self.catalog.cluster.is_none() || aggregate::splits_in_sql(&named.call);
+        let partials =
+            calls.iter().map(|named| aggregate::partials(&named.call).filter(|_| is_steady(named) && can_merge(named)));
         let partials = partials.collect::<Option<Vec<_>>>().filter(|_| !keys.is_empty())?;
         let (mut early, mut merges): (Vec<NamedAggregate>, _) = (Vec::new(), Vec::with_capacity(calls.len()));
         for (NamedAggregate { column, call }, partials) in calls.iter().zip(partials) {

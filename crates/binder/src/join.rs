@@ -1,7 +1,6 @@
 //! Joins, and the columns that USING and NATURAL merge.
 
 use std::collections::HashSet;
-use std::mem;
 
 use planforge_functions::{Safety, safety};
 use planforge_ir::{Error, Expr, JoinKind, Projection, Result};
@@ -9,14 +8,19 @@ use planforge_ir::{Error, Expr, JoinKind, Projection, Result};
 use crate::binder::{Binder, Bound};
 use crate::frame::{Clause, Frame};
 use crate::scope::{Attribute, Scope};
-use crate::unresolved::{JoinConstraint, Name, Relation};
+use crate::unresolved::{Edit, JoinConstraint, Name, Relation, RelationKind};
 
 impl Binder<'_> {
     pub fn join(&mut self, left: &Relation, right: &Relation, kind: &JoinKind, on: &JoinConstraint) -> Result<Bound> {
         if !kind.returns_left() || matches!(kind, JoinKind::Mark(_)) {
             return Err(Error::not_implemented(format_args!("A {} join in a query", kind.name())));
         }
-        let (left, right) = (self.relation(left)?, self.relation(right)?);
+        let tags = [left, right].map(|side| match side.kind() {
+            RelationKind::Edit(_, Edit::Tag(tag)) => Some(*tag),
+            _ => None,
+        });
+        let (mut left, right) = (self.relation(left)?, self.relation(right)?);
+        left.scope.earlier = None;
         let condition = match on {
             JoinConstraint::None => None,
             JoinConstraint::On(condition) => Some(condition),
@@ -29,9 +33,15 @@ impl Binder<'_> {
                 return self.join_using(left, right, kind, &names);
             }
         };
-        let left_alone = (!kind.returns_right()).then(|| left.scope.clone());
-        self.frame = Frame::new(Clause::On, left.scope);
-        self.frame.input.extend(right.scope.attributes().iter().cloned());
+        // In the condition, a frame that is one side wins over its use inside the other.
+        let in_sight = [&left, &right].into_iter().enumerate().flat_map(|(side, bound)| {
+            let lost = tags[1 - side].filter(|_| tags[0] != tags[1]);
+            bound.scope.attributes().iter().cloned().map(move |mut attribute| {
+                attribute.frames.retain(|(tag, _)| Some(*tag) != lost);
+                attribute
+            })
+        });
+        self.frame = Frame::new(Clause::On, in_sight.collect());
         let condition = condition.map(|written| {
             let bound = self.condition(written)?;
             if safety(&bound) == Safety::Volatile {
@@ -41,7 +51,8 @@ impl Binder<'_> {
             Ok(bound)
         });
         let condition = condition.transpose()?;
-        let scope = left_alone.unwrap_or_else(|| mem::take(&mut self.frame.input));
+        let mut scope = left.scope;
+        scope.extend(right.scope.attributes().iter().filter(|_| kind.returns_right()).cloned());
         Ok(Bound { plan: left.plan.join(kind.clone(), condition, right.plan), scope, order: Vec::new() })
     }
 

@@ -16,8 +16,10 @@ mod grouping;
 mod grouping_sets;
 mod join;
 mod nested;
+mod nullability;
 mod pivot;
 mod routine;
+mod sampling;
 mod scope;
 mod select;
 mod select_list;
@@ -33,8 +35,11 @@ mod walk;
 mod window;
 
 use binder::Binder;
-pub use catalog::{Cached, CachedRows, Catalog, CatalogEntry, ColumnDefinition, Files, Key, Lifetime};
+pub use catalog::{
+    Cached, CachedRows, Catalog, CatalogEntry, Cluster, ColumnDefinition, Files, GLOBAL_VIEWS, HeldRows, Key, Lifetime,
+};
 use frame::{Clause, Frame};
+use planforge_functions::Nullability;
 use planforge_ir::{Column, Error, EvalMode, Expr, Query, Result};
 pub use planforge_storage::Source;
 pub use routine::{Routine, RoutineDefinition, is_built_in};
@@ -50,13 +55,29 @@ pub fn bind(query: &Relation, catalog: &Catalog, mode: EvalMode) -> Result<Query
 
 /// The same as [`bind`], with the files and names that it reads.
 pub fn bind_with_reads(query: &Relation, catalog: &Catalog, mode: EvalMode) -> Result<(Query, Reads)> {
-    let mut binder = Binder::new(catalog, mode);
-    let bound = binder.relation(query)?;
-    if bound.scope.visible().next().is_none() {
-        return Err(Error::not_implemented("A query without columns").at(query.span()));
+    let (bound, reads, _) = bind_frame(query, catalog, mode)?;
+    check_columns(&bound, query).map(|()| (bound, reads))
+}
+
+/// Refuses a query without columns, which no backend runs.
+pub fn check_columns(bound: &Query, query: &Relation) -> Result<()> {
+    match bound.outputs.is_empty() {
+        true => Err(Error::not_implemented("A query without columns").at(query.span())),
+        false => Ok(()),
     }
-    let reads = std::mem::take(&mut binder.reads);
-    Ok((binder.finish(bound), reads))
+}
+
+/// What a DataFrame's schema says of a column besides its name and type: its nullability, and any metadata as JSON.
+pub type Declaration = (Nullability, Option<std::sync::Arc<str>>);
+
+/// The same as [`bind_with_reads`], with what is declared of each output. There may be no outputs.
+pub fn bind_frame(query: &Relation, catalog: &Catalog, mode: EvalMode) -> Result<(Query, Reads, Vec<Declaration>)> {
+    let mut binder = Binder::new(catalog, mode);
+    let bound = binder.query(query)?;
+    let metadata = bound.scope.visible().map(|attribute| attribute.metadata.clone());
+    let (declared, reads) =
+        (binder.nullability(&bound).into_iter().zip(metadata).collect(), std::mem::take(&mut binder.reads));
+    Ok((binder.finish(bound), reads, declared))
 }
 
 /// Resolves an expression without aggregates or subqueries over these columns, which it knows by their names.

@@ -33,6 +33,34 @@ impl Binder<'_> {
         self.apply("named_struct", fields.into_iter().flat_map(|(name, value)| [text_literal(&name), value]).collect())
     }
 
+    /// A struct with the field at a path set, or left out. A NULL struct stays NULL.
+    pub fn with_field(&self, value: Expr, path: &[Name], new: Option<&Expr>) -> Result<Expr> {
+        let (DataType::Struct(own), [name, rest @ ..]) = (value.data_type(), path) else {
+            let message = format!("Only a struct has fields to change, and this is {}.", value.data_type());
+            return Err(Error::new("DATATYPE_MISMATCH.UNEXPECTED_INPUT_TYPE", message));
+        };
+        let new = match rest {
+            [] => new.cloned(),
+            _ => Some(self.with_field(self.field(value.clone(), &name.text)?, rest, new)?),
+        };
+        let (mut fields, is_named) = (self.fields(&value, own)?, |own: &str| own.to_lowercase() == name.key());
+        match new {
+            None => fields.retain(|(own, _)| !is_named(own)),
+            Some(new) if !own.iter().any(|field| is_named(&field.name)) => fields.push((name.text.clone(), new)),
+            Some(new) => fields
+                .iter_mut()
+                .filter(|(own, _)| is_named(own))
+                .for_each(|field| *field = (name.text.clone(), new.clone())),
+        }
+        if fields.is_empty() {
+            return Err(Error::new("DATATYPE_MISMATCH.CANNOT_DROP_ALL_FIELDS", "A struct must keep a field."));
+        }
+        let changed = self.named_struct(fields)?;
+        let data_type = changed.data_type().clone();
+        let is_null = Expr::predicate(Op::IsNull, vec![value]);
+        Ok(Expr::new(Op::Case, vec![is_null, Expr::null(data_type.clone()), changed], data_type))
+    }
+
     /// `struct(…)`, or a row in parentheses.
     pub fn structure(&mut self, args: &[Expression]) -> Result<Expr> {
         let mut fields = Vec::with_capacity(args.len());

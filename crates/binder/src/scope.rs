@@ -7,6 +7,9 @@ use planforge_ir::{Column, Error, Result};
 
 use crate::unresolved::Name;
 
+/// The class of the error for `df.a` where `df` is out of sight.
+pub(crate) const LOST_FRAME: &str = "CANNOT_RESOLVE_DATAFRAME_COLUMN";
+
 /// A column under a name.
 #[derive(Clone)]
 pub(crate) struct Attribute {
@@ -16,6 +19,10 @@ pub(crate) struct Attribute {
     pub column: Column,
     /// Whether it is found only with its qualifier, as is the key that USING leaves out.
     pub is_hidden: bool,
+    /// The tags of the frames that it has come from under this name, each with its place there.
+    pub frames: Vec<(i64, usize)>,
+    /// The JSON that a DataFrame keeps with it.
+    pub metadata: Option<Arc<str>>,
 }
 
 impl Attribute {
@@ -25,12 +32,19 @@ impl Attribute {
     }
 
     pub fn named(name: Arc<str>, column: Column) -> Attribute {
-        Attribute { qualifier: None, name, column, is_hidden: false }
+        Attribute { qualifier: None, name, column, is_hidden: false, frames: Vec::new(), metadata: None }
+    }
+
+    fn place_in(&self, tag: i64) -> Option<usize> {
+        self.frames.iter().find(|(own, _)| *own == tag).map(|(_, place)| *place)
     }
 
     fn answers_to(&self, qualifier: &[Name]) -> bool {
         match qualifier {
             [] => !self.is_hidden,
+            [first, rest @ ..] if let Some(tag) = first.frame() => {
+                self.place_in(tag).is_some() && (rest.is_empty() || self.answers_to(rest))
+            }
             [relation] => self.qualifier.as_deref() == Some(&relation.key()),
             _ => Name::in_default_schema(qualifier).is_some_and(|name| self.answers_to(std::slice::from_ref(name))),
         }
@@ -47,6 +61,8 @@ impl Attribute {
 pub(crate) struct Scope {
     attributes: Vec<Attribute>,
     places: HashMap<String, Vec<usize>>,
+    /// The scope before the last projection, if a filter or a sort may still read what that left out.
+    pub earlier: Option<Arc<Scope>>,
 }
 
 impl Scope {
@@ -81,6 +97,12 @@ impl Scope {
         if matches().all(|other| other.column == first.column) {
             return Ok(Some(first));
         }
+        if name[0].frame().is_some() {
+            let message =
+                format!("The column {} is ambiguous: both sides of a join come from its frame.", Name::quoted(name));
+            let error = Error::new("AMBIGUOUS_COLUMN_REFERENCE", message);
+            return Err(error.with_help("give each side an alias, and write col(\"alias.name\")"));
+        }
         let candidates: Vec<String> = matches().map(Attribute::full_name).collect();
         let message = format!("Reference {} is ambiguous, could be: {}.", Name::quoted(name), candidates.join(", "));
         Err(Error::new("AMBIGUOUS_REFERENCE", message).at(Name::span_of(name)))
@@ -104,7 +126,8 @@ impl Scope {
             let relations = self.attributes.iter().filter_map(|attribute| attribute.qualifier.as_deref());
             return Err(Error::new("CANNOT_RESOLVE_STAR_EXPAND", message).suggest(&written.text, relations));
         }
-        found.sort_by_key(|attribute| !attribute.is_hidden);
+        let tag = qualifier.first().and_then(Name::frame);
+        found.sort_by_key(|attribute| (tag.and_then(|tag| attribute.place_in(tag)), !attribute.is_hidden));
         Ok(found.into_iter().map(|attribute| Attribute { is_hidden: false, ..attribute.clone() }).collect())
     }
 }
@@ -131,6 +154,16 @@ pub(crate) fn splits(name: &[Name]) -> impl Iterator<Item = (&[Name], &[Name])> 
 /// The error for a name that none of these scopes has.
 pub(crate) fn unresolved_column(name: &[Name], scopes: &[&Scope]) -> Error {
     let attributes = || scopes.iter().flat_map(|scope| scope.attributes());
+    if let [first, written @ ..] = name
+        && let Some(tag) = first.frame()
+    {
+        let is_known = |attribute: &Attribute| written.iter().any(|part| part.key() == attribute.name.to_lowercase());
+        if !attributes().any(is_known) && attributes().any(|attribute| attribute.place_in(tag).is_some()) {
+            return unresolved_column(written, scopes);
+        }
+        let message = format!("The column {} belongs to another frame, or has been replaced.", Name::quoted(name));
+        return Error::new(LOST_FRAME, message).with_help("name it with col(…)");
+    }
     let class = match attributes().next() {
         Some(_) => "UNRESOLVED_COLUMN.WITH_SUGGESTION",
         None => "UNRESOLVED_COLUMN.WITHOUT_SUGGESTION",

@@ -111,7 +111,10 @@ impl Binder<'_> {
         };
 
         let levels = self.grouping_values(groups.as_ref())?;
-        let Frame { outputs: scope, aggregates, windows, .. } = mem::take(&mut self.frame);
+        let Frame { input, outputs: mut scope, aggregates, windows, .. } = mem::take(&mut self.frame);
+        let reaches = self.reaches_back && !is_grouped && !clauses.is_distinct;
+        scope.earlier = reaches.then(|| input.into());
+        let kept = Vec::from_iter(ids(plan.columns()).filter(|_| reaches));
         let arrival = if is_grouped { &[][..] } else { &input_order };
         if let Some(groups) = groups {
             plan = self.grouped(plan, groups, aggregates, &input_order).extend(levels);
@@ -130,7 +133,8 @@ impl Binder<'_> {
         }
         // Where it can, HAVING runs first, and so guards the items: `sum(a) / sum(b) … HAVING sum(b) <> 0`.
         let early = having.take_if(|having| computed.iter().all(|item| !having.columns().contains(item.column.id)));
-        let results: HashSet<ColumnId> = ids(&columns).chain(order.iter().map(|key| key.column.id)).collect();
+        let results: HashSet<ColumnId> =
+            ids(&columns).chain(order.iter().map(|key| key.column.id)).chain(kept).collect();
         let read_later = sort_values
             .iter()
             .map(|value| &value.expr)

@@ -74,7 +74,8 @@ impl Binder<'_> {
                 let mut item = self.item(member.value.clone(), member.name.clone(), || member.name.to_string(), list);
                 // A struct is read once, and that goes to its first field.
                 item.references.extend(references.next_if(|read| member.value.columns().contains(read.column)));
-                item.attribute.qualifier = member.qualifier;
+                (item.attribute.qualifier, item.attribute.frames) = (member.qualifier, member.frames);
+                item.attribute.metadata = member.metadata;
                 list.push(item);
             }
             return Ok(());
@@ -99,11 +100,15 @@ impl Binder<'_> {
         let short = || alias.map_or_else(|| short_title(value), |alias| alias.text.clone());
         let mut item = self.item(expr, self.frame.titles.title(expression).into(), short, list);
         item.references = mem::take(&mut self.frame.references);
-        if alias.is_some() {
-            self.frame.outputs.push(item.attribute.clone());
-        } else if let ExpressionKind::Column(name) = value.kind() {
-            item.attribute.qualifier = self.frame.input.find(name)?.and_then(|found| found.qualifier.clone());
+        if let ExpressionKind::Column(name) = value.kind()
+            && let Ok(Some(found)) = self.frame.input.find(name)
+        {
+            item.attribute.metadata = found.metadata.clone();
+            if alias.is_none() {
+                (item.attribute.qualifier, item.attribute.frames) = (found.qualifier.clone(), found.frames.clone());
+            }
         }
+        self.frame.outputs.extend(alias.map(|_| item.attribute.clone()));
         list.push(item);
         Ok(())
     }

@@ -14,6 +14,8 @@ pub(crate) struct Member {
     pub qualifier: Option<Arc<str>>,
     pub name: Arc<str>,
     pub value: Expr,
+    pub frames: Vec<(i64, usize)>,
+    pub metadata: Option<Arc<str>>,
 }
 
 impl Binder<'_> {
@@ -103,11 +105,11 @@ impl Binder<'_> {
 }
 
 impl Member {
-    fn of(Attribute { qualifier, name, column, .. }: Attribute) -> Member {
-        Member { qualifier, name, value: Expr::column(&column) }
+    fn of(Attribute { qualifier, name, column, frames, metadata, .. }: Attribute) -> Member {
+        Member { qualifier, name, value: Expr::column(&column), frames, metadata }
     }
 
     fn field((name, value): (String, Expr)) -> Member {
-        Member { qualifier: None, name: name.into(), value }
+        Member { qualifier: None, name: name.into(), value, frames: Vec::new(), metadata: None }
     }
 }

@@ -8,7 +8,7 @@ use planforge_storage::{Format, Source};
 use crate::binder::{Binder, Bound};
 use crate::scope::Attribute;
 use crate::unresolved::Name;
-use crate::{CachedRows, CatalogEntry, Key, Lifetime};
+use crate::{CachedRows, CatalogEntry, GLOBAL_VIEWS, HeldRows, Key, Lifetime};
 
 const FORMATS: [(&str, Format); 4] =
     [("csv", Format::Csv), ("json", Format::Json), ("parquet", Format::Parquet), ("text", Format::Text)];
@@ -46,7 +46,14 @@ impl Binder<'_> {
                 let paths = vec![path.text.clone()];
                 Some(self.read(&Source { format: format_named(format)?, paths, ..Source::default() })?)
             }
+            [schema, view] if schema.key() == GLOBAL_VIEWS => {
+                self.entry(Lifetime::Permanent, &Name::new(format!("{GLOBAL_VIEWS}.{}", view.text)))?
+            }
             _ => Name::in_default_schema(name).map_or(Ok(None), |name| self.entry(Lifetime::Permanent, name))?,
+        };
+        let found = match (found, &self.catalog.cluster) {
+            (None, Some(cluster)) => cluster.table(name)?.map(|table| self.scan(table)),
+            (found, _) => found,
         };
         let found = found.ok_or_else(|| {
             let known = self.definitions_in_sight().map(|(_, name)| name.text.as_str());
@@ -100,7 +107,7 @@ impl Binder<'_> {
         if let Some((_, table)) = self.reads.opened.iter().find(|(own, table)| own == source && table.name() == name) {
             return Ok(self.scan(table.clone()));
         }
-        let table = planforge_storage::open(name, source, &self.catalog.context(self.context.mode))?;
+        let table = self.catalog.open(name, source, self.context.mode)?;
         self.reads.opened.push((source.clone(), table.clone()));
         self.reads.paths.extend(source.paths.iter().cloned());
         Ok(self.scan(table))
@@ -109,7 +116,12 @@ impl Binder<'_> {
     fn cached(&mut self, rows: &CachedRows) -> Bound {
         self.reads.names.extend(rows.reads.names.iter().cloned());
         self.reads.paths.extend(rows.reads.paths.iter().cloned());
+        self.held_rows(&rows.rows)
+    }
+
+    pub fn held_rows(&mut self, rows: &HeldRows) -> Bound {
         let Bound { plan, scope, .. } = self.scan(rows.table.clone());
+        scope.visible().zip(&rows.nullability).for_each(|(each, own)| self.declared.set(&each.column, own.clone()));
         let mut attributes = scope.attributes().to_vec();
         let number = attributes.pop_if(|_| rows.is_numbered);
         let order = number.map(|number| SortKey { column: number.column, descending: false, nulls_first: true });

@@ -59,7 +59,7 @@ impl View {
     ) -> Result<View> {
         let mut binder = Binder::new(catalog, mode);
         binder.views.push((definition.name.key(), definition.lifetime));
-        let bound = binder.relation(&definition.query)?;
+        let bound = binder.query(&definition.query)?;
         let temporaries = mem::take(&mut binder.named_temporaries);
         if let Some(temporary) = temporaries.first().filter(|_| definition.lifetime == Lifetime::Permanent) {
             let message = format!("A view that is not temporary cannot read the temporary view `{temporary}`.");

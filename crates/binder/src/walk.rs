@@ -11,7 +11,11 @@ use crate::unresolved::{
 /// A relation's inputs and expressions, but for those that must be constants.
 pub(crate) fn relation_parts(relation: &Relation) -> (Vec<&Relation>, Vec<&Expression>) {
     let (input, expressions): (&Relation, Vec<&Expression>) = match relation.kind() {
-        RelationKind::Unit | RelationKind::Table(_) | RelationKind::Read(_) | RelationKind::Values(_) => {
+        RelationKind::Unit
+        | RelationKind::Table(_)
+        | RelationKind::Read(_)
+        | RelationKind::Held(_)
+        | RelationKind::Values(_) => {
             return Default::default();
         }
         RelationKind::TableFunction(_, args) => return (Vec::new(), args.iter().collect()),
@@ -73,6 +77,7 @@ pub(crate) fn expression_parts(expression: &Expression) -> (Vec<&Expression>, Op
         }
         ExpressionKind::Row(fields) => fields.iter().collect(),
         ExpressionKind::Subscript(value, key) => vec![value, key],
+        ExpressionKind::WithField(value, _, new) => [value].into_iter().chain(new).collect(),
         ExpressionKind::Cast { input, .. }
         | ExpressionKind::Alias(input, _)
         | ExpressionKind::MultiAlias(input, _)

@@ -29,6 +29,8 @@ enum Command {
     Rules(commands::rules::Command),
     /// Run a query on every backend and unoptimized, and see whether all agree
     Compare(commands::compare::Arguments),
+    /// Answer PySpark programs, as a Spark Connect server
+    Serve(commands::serve::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -37,6 +39,7 @@ fn main() -> ExitCode {
         Command::Run(arguments) => commands::run::execute(&arguments),
         Command::Rules(command) => commands::rules::execute(&command),
         Command::Compare(arguments) => commands::compare::execute(&arguments),
+        Command::Serve(arguments) => commands::serve::execute(&arguments),
     };
     outcome.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
 }

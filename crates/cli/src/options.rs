@@ -64,6 +64,9 @@ pub struct SessionOptions {
     /// The engine that runs the plan
     #[arg(long, default_value = "native", value_parser = PossibleValuesParser::new(planforge::backend_names()))]
     backend: String,
+    /// The Spark Connect server of the spark backend [default under that backend: $SPARK_REMOTE]
+    #[arg(long, value_name = "sc://HOST:PORT")]
+    remote: Option<String>,
     /// Add the rules of a file, or of the *.rules files in a folder
     #[arg(long, value_name = "PATH")]
     rules: Vec<PathBuf>,
@@ -93,9 +96,20 @@ impl SessionOptions {
         !self.data.is_empty() || !self.table.is_empty()
     }
 
+    /// Refuses a remote that nothing would use, since the user expects the work to happen there.
+    pub fn check_remote_is_used(&self) -> Result<(), Failure> {
+        match self.remote.is_some() && self.backend != "spark" {
+            true => Err(Failure::WrongCall("--remote needs --backend spark")),
+            false => Ok(()),
+        }
+    }
+
     pub fn session(&self) -> planforge::Result<Session> {
         let mut session = Session::new()?;
         session.set_backend(&self.backend)?;
+        let from_environment =
+            || std::env::var("SPARK_REMOTE").ok().filter(|url| self.backend == "spark" && !url.is_empty());
+        self.remote.clone().or_else(from_environment).iter().try_for_each(|url| session.set_remote(url))?;
         self.data.iter().try_for_each(|folder| session.add_data_folder(folder))?;
         self.table.iter().for_each(|(name, path)| session.add_table(name, path));
         self.rules.iter().try_for_each(|path| session.add_rules(path))?;

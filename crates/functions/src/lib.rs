@@ -19,6 +19,7 @@ mod java_regex;
 pub mod json;
 mod kernel;
 pub mod layout;
+mod nullability;
 pub mod opaque;
 mod registry;
 mod scalar;
@@ -28,14 +29,15 @@ mod type_name;
 pub mod window;
 mod zone;
 
-pub use analysis::{Safety, is_nullable, propagates_nulls, safety};
+pub use analysis::{Safety, depends_on_mode, is_nullable, propagates_nulls, safety};
 pub use cast::cast;
 pub use coercion::{check_ordered, common_type, comparison_type, is_same_structure};
 pub use evaluator::{Evaluator, Predicate, fold, has_free_parameter};
+pub use nullability::{Nullabilities, Nullability};
 pub use registry::{Description, descriptions, resolve, scalar_names, signature, written_as};
 pub use scalar::nested::lambda_parameters;
 pub use type_name::type_name;
-pub use zone::{Zone, localize};
+pub use zone::{Zone, localize, unlocalize};
 
 /// Internal scalar for decorrelation: `resolve("single_row", [count: BIGINT, value], _)` is `value`, and fails with
 /// SCALAR_SUBQUERY_TOO_MANY_ROWS where count > 1 (a NULL count is no rows).

@@ -3,8 +3,12 @@
 /// What a backend can run beyond the operators that all must.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Abilities {
-    /// It takes exchanges and partial aggregates. Otherwise its engine places those itself, and the plan has none.
+    /// It takes exchanges. Otherwise its engine places those itself, and the plan has none.
     pub exchanges: bool,
+    /// It takes aggregates that give a group in pieces. Otherwise its engine splits each aggregate itself.
+    pub partial_aggregates: bool,
+    /// It runs our own accumulators, and so can merge partial states that SQL has no words for.
+    pub own_accumulators: bool,
     /// Its workers can probe and mark one table together: [`Distribution::Shared`](crate::Distribution::Shared).
     pub shared_tables: bool,
     /// It runs right-semi and right-anti joins, and so can build on the side that a semi or anti join returns.
@@ -59,6 +63,8 @@ impl Default for Profile {
         Profile {
             abilities: Abilities {
                 exchanges: true,
+                partial_aggregates: true,
+                own_accumulators: true,
                 shared_tables: true,
                 right_semi_joins: true,
                 common_subexpressions: true,

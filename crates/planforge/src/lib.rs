@@ -35,4 +35,6 @@ pub use planforge_verify::{FactCheck, Finding, Verdict};
 pub use rows::{Notices, Rows};
 pub use rules::RuleSummary;
 pub use session::Session;
+#[doc(hidden)]
+pub use session::host::{FrameColumn, Host};
 pub use statement::{Statement, read_text};

@@ -10,7 +10,7 @@ use planforge_ir::{Error, Result};
 use planforge_sql::{IfExists, TableName};
 use planforge_storage::{Format, Source};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Namespace {
     pub catalog: Catalog,
 }

@@ -227,6 +227,19 @@ impl Settings {
         self.written.get(key).map(String::as_str).or_else(default)
     }
 
+    /// Every setting that has a value here.
+    pub fn all(&self) -> BTreeMap<String, String> {
+        let defaults = HONOURED.iter().chain(FIXED).map(|(key, value)| (key.to_string(), value.to_string()));
+        defaults.chain(self.written.clone()).collect()
+    }
+
+    /// Those that a session on a cluster is given. The others are fixed when a cluster starts.
+    pub fn for_cluster(&self) -> BTreeMap<String, String> {
+        let mut all = self.all();
+        all.retain(|key, _| key.starts_with("spark.sql.") && key != WAREHOUSE && !key.starts_with("spark.sql.ui."));
+        all
+    }
+
     pub fn warehouse(&self) -> &str {
         self.get(WAREHOUSE).unwrap_or_default()
     }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use planforge_binder::Script;
 use planforge_ir::{Error, Result, Span};
-use planforge_sql::{Report, StatementKind};
+use planforge_sql::{Arguments, Report, StatementKind};
 
 /// One statement of a script, ready for any session to run.
 #[derive(Clone, Debug)]
@@ -21,15 +21,19 @@ pub struct Statement {
 #[derive(Clone, Debug)]
 pub(crate) struct Origin {
     pub script: Arc<Script>,
-    span: Span,
+    pub span: Span,
 }
 
 impl Statement {
     /// The statements of a script. `name` is what errors call it, and a byte order mark is passed over.
     pub fn parse_script(name: &str, text: &str) -> Result<Vec<Statement>> {
+        Statement::parse_with(name, text, &Arguments::default())
+    }
+
+    pub(crate) fn parse_with(name: &str, text: &str, arguments: &Arguments) -> Result<Vec<Statement>> {
         let start = Instant::now();
         let text = without_mark(text);
-        let statements = planforge_sql::parse(text).map_err(|error| error.in_file(name, text))?;
+        let statements = planforge_sql::parse_with(text, arguments).map_err(|error| error.in_file(name, text))?;
         let script = Arc::new(Script { name: name.to_owned(), text: text.to_owned() });
         let parse_time = start.elapsed();
         let statement = |planforge_sql::Statement { kind, span }| Statement {

@@ -7,7 +7,10 @@ mod report;
 mod setting;
 mod words;
 
+use std::collections::HashMap;
+
 use planforge_binder::Lifetime;
+use planforge_binder::unresolved::Expression;
 use planforge_ir::{Error, Result};
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
@@ -32,9 +35,13 @@ const VERBS: [&str; 18] = [
 ];
 
 /// The statement with these tokens, unless there are none.
-pub(crate) fn statement(script: &str, lexemes: &[Lexeme]) -> Result<Option<Statement>> {
+pub(crate) fn statement(
+    script: &str,
+    lexemes: &[Lexeme],
+    arguments: &HashMap<usize, Expression>,
+) -> Result<Option<Statement>> {
     let (Some(first), Some(last)) = (lexemes.first(), lexemes.last()) else { return Ok(None) };
-    let mut words = Words { script, rest: lexemes, end: last.span.end };
+    let mut words = Words { script, arguments, rest: lexemes, end: last.span.end };
     let kind = words.statement()?;
     if !words.rest.is_empty() {
         return Err(words.expected("the end of the statement"));

@@ -289,7 +289,7 @@ impl Source<'_> {
             }
             ast::Value::Placeholder(_) => match self.constants.get(&span.start) {
                 Some(constant) => return Ok(constant.clone()),
-                None => Err(Error::not_implemented("A parameter marker")),
+                None => Err(Error::new("UNBOUND_SQL_PARAMETER", "This parameter marker has no argument.")),
             },
             _ => Err(self.syntax_error(span)),
         };

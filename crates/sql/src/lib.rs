@@ -4,6 +4,7 @@
 //! here in the order of Spark's grammar. sqlparser builds the tree of each scalar expression under our dialect, and that
 //! tree is lowered. Lowering names every field, so none is dropped unseen.
 
+mod arguments;
 mod command;
 mod cursor;
 mod dialect;
@@ -16,6 +17,7 @@ mod hint;
 mod interval;
 mod literal;
 mod nested_type;
+pub mod print;
 mod query;
 mod reshape;
 mod rewrite;
@@ -27,6 +29,7 @@ mod tokens;
 mod types;
 mod window;
 
+pub use arguments::Arguments;
 use planforge_binder::unresolved::Expression;
 use planforge_ir::{DataType, Field, Result, StructField};
 use source::Source;
@@ -37,9 +40,14 @@ pub use statement::{
 
 /// The statements of a script.
 pub fn parse(script: &str) -> Result<Vec<Statement>> {
-    let tokens = tokens::tokenize(script)?;
+    parse_with(script, &Arguments::default())
+}
+
+/// The same as [`parse`], with values for its parameter markers.
+pub fn parse_with(script: &str, arguments: &Arguments) -> Result<Vec<Statement>> {
+    let (tokens, values) = arguments.mark(tokens::tokenize(script)?)?;
     let statements = tokens.split(|lexeme| lexeme.token == Token::SemiColon);
-    statements.filter_map(|lexemes| command::statement(script, lexemes).transpose()).collect()
+    statements.filter_map(|lexemes| command::statement(script, lexemes, &values).transpose()).collect()
 }
 
 /// The fields of a schema such as `id INT NOT NULL, page STRING`, or of a type such as `STRUCT<id: INT>`.

@@ -29,7 +29,7 @@ mod write;
 pub use file::ParquetFile;
 pub use listing::list_tables;
 pub use location::{EntryKind, Location};
-pub use open::open;
+pub use open::{detect_format, list_files, open};
 pub use source::{Context, Format, Source};
 pub use summary::SummaryFile;
 pub use table::ParquetTable;

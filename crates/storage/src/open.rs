@@ -6,7 +6,7 @@ use planforge_ir::{Error, Result, TableRef};
 
 use crate::directory::Directory;
 use crate::text::{self, TextTable};
-use crate::{Context, Format, ParquetTable, Source, csv};
+use crate::{Context, Format, Location, ParquetTable, Source, csv};
 
 /// Formats that people keep tables in and that we do not read, by the endings of their files.
 const OTHER_FORMATS: [&str; 9] = ["arrow", "avro", "feather", "ods", "orc", "xls", "xlsx", "xml", "zip"];
@@ -28,6 +28,16 @@ pub fn open(name: &str, source: &Source, context: &Context) -> Result<TableRef> 
     }?;
     directory.add_stored_fields(&opened.fields)?;
     Ok(TableRef::new(Arc::new(TextTable::new(name, directory, opened))))
+}
+
+/// The places of a source's files.
+pub fn list_files(source: &Source, context: &Context) -> Result<Vec<Location>> {
+    Ok(Directory::list(source, context)?.listed_files().map(|file| file.location.clone()).collect())
+}
+
+/// The format that the endings of a source's files stand for.
+pub fn detect_format(source: &Source, context: &Context) -> Result<Format> {
+    detect(&Directory::list(source, context)?)
 }
 
 /// Parquet if any file's ending says so or none says anything, and otherwise the one format that the endings say.

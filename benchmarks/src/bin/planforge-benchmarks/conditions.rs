@@ -3,7 +3,7 @@
 use std::{env, fs, thread};
 
 use crate::contest::OPTIONAL_RULES;
-use crate::options::Options;
+use crate::options::{Backend, Options};
 use crate::peers::{Peer, TUNED};
 use crate::planforge::Binary;
 use crate::report::{Conditions, Row, Source};
@@ -18,16 +18,30 @@ pub fn describe(options: &Options, binary: &Binary, peers: &[Peer], rows: &[Row]
         method += " The peers get the same SQL and files and plan for themselves. They are timed warm and in process, \
                    with their metadata caches on, until the whole result is in memory.";
     }
+    if options.client {
+        method += " Through PySpark, a time is that of `spark.sql(text).toArrow()`, in one session for all queries.";
+    }
+    if options.backends.contains(&Backend::Spark) {
+        method += " Spark gets the original text in that way, over temporary views, on the same server as our plans. Each \
+                   planforge process opens a session of its own there.";
+    }
     let peer_versions =
         peers.iter().filter(|peer| peer.name != TUNED).map(|peer| format!("{} {}", peer.name, peer.version));
     Conditions {
-        command: env::args().skip(1).fold("cargo xtask bench".to_owned(), |line, word| format!("{line} {word}")),
+        command: env::args()
+            .skip(1)
+            .fold("cargo xtask bench".to_owned(), |line, word| format!("{line} {}", without_secrets(&word))),
         date: chrono::Utc::now().date_naive().to_string(),
         machine: machine(),
         versions: [binary.description.clone()].into_iter().chain(peer_versions).collect(),
         method,
         checks: checks(rows),
     }
+}
+
+/// A remote's parameters may hold a token.
+fn without_secrets(word: &str) -> &str {
+    word.split(';').next().filter(|start| start.contains("sc://")).unwrap_or(word)
 }
 
 fn checks(rows: &[Row]) -> String {

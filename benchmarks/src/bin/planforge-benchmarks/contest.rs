@@ -9,7 +9,7 @@ use planforge_benchmarks::{Answer, Case, Query, Reference, Tolerance, Workload};
 use crate::floor;
 use crate::options::{Backend, Options};
 use crate::peers::{self, Peer};
-use crate::planforge::{Binary, Invocation, Planned};
+use crate::planforge::{Binary, Invocation, Planned, Server};
 use crate::report::{Outcome, Row, Shuffled, Source, Timing};
 use crate::stopwatch::Usage;
 
@@ -39,6 +39,8 @@ pub struct Contest<'a> {
     /// Has none of the user's rules, so that a wrong one shows.
     other_plans: Invocation,
     pub peers: Vec<Peer>,
+    /// PySpark on each of our servers, and on Spark itself.
+    clients: Vec<(Peer, Option<Server>)>,
 }
 
 /// What the answers to one query must match.
@@ -65,9 +67,22 @@ impl<'a> Contest<'a> {
         let with_rules = |&backend: &Backend| {
             (backend, invocation(backend).with("--rules", workload.rules.iter().chain(&options.rules)))
         };
+        let backends = Vec::from_iter(options.backends.iter().map(with_rules));
+        let mut clients = Vec::new();
+        for (backend, invocation) in backends.iter().filter(|_| options.client) {
+            let server = invocation.serve()?;
+            clients.push((
+                Peer::client(&format!("planforge {backend}, through PySpark"), &server.url, workload)?,
+                Some(server),
+            ));
+        }
+        if let Some(url) = options.remote.as_ref().filter(|_| options.backends.contains(&Backend::Spark)) {
+            clients.push((Peer::client("Spark, original text", url, workload)?, None));
+        }
         Ok(Self {
             options,
-            backends: options.backends.iter().map(with_rules).collect(),
+            backends,
+            clients,
             variants,
             data: workload.data.clone(),
             as_written: has_rival(Backend::Polars)
@@ -86,7 +101,8 @@ impl<'a> Contest<'a> {
             });
             [format!("planforge {backend}")].into_iter().chain(variants)
         });
-        let others = self.as_written.iter().map(|_| AS_WRITTEN).chain(self.peers.iter().map(|peer| peer.name));
+        let others = self.clients.iter().map(|(client, _)| client).chain(&self.peers).map(|peer| peer.name.as_str());
+        let others = self.as_written.iter().map(|_| AS_WRITTEN).chain(others);
         ours.chain(others.chain(self.options.floor.then_some(floor::NAME)).map(str::to_owned)).collect()
     }
 
@@ -114,7 +130,9 @@ impl<'a> Contest<'a> {
                 let planned = invocation.plan(&query.sql())?;
                 let mut timing = time(query, runs, &references.ours, |sql| invocation.run(sql))?;
                 (timing.planning_ms, timing.handed_back) = (Some(planned.planning_ms), planned.handed_back.clone());
-                timing.estimate_errors = invocation.estimate_errors(&query.sql())?;
+                if *backend != Backend::Spark {
+                    timing.estimate_errors = invocation.estimate_errors(&query.sql())?;
+                }
                 if self.options.shuffle {
                     timing.shuffled = Some(shuffle(query, &planned, invocation, &references.ours)?);
                 }
@@ -148,6 +166,9 @@ impl<'a> Contest<'a> {
             record(&mut |references| {
                 time(query, runs, &references.ours, |sql| invocation.run(sql)).map(Outcome::Timed)
             });
+        }
+        for (client, _) in &mut self.clients {
+            record(&mut |references| time(query, runs, &references.ours, |sql| client.run(sql)).map(Outcome::Timed));
         }
         for peer in &mut self.peers {
             record(&mut |references| time(query, runs, &references.peers, |sql| peer.run(sql)).map(Outcome::Timed));

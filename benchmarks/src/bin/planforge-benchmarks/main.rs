@@ -22,22 +22,23 @@ use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use planforge_benchmarks::Workload;
+use planforge_benchmarks::spark::Spark;
 
 use crate::contest::Contest;
-use crate::options::{Internal, Options};
+use crate::options::{Backend, Internal, Options};
 use crate::planforge::Binary;
 use crate::report::Report;
 
 fn main() -> ExitCode {
-    let options = Options::parse();
+    let mut options = Options::parse();
     let result = match &options.internal {
         Some(Internal::Stopwatch(stopwatch)) => stopwatch.run(),
-        None => bench(&options),
+        None => bench(&mut options),
     };
     result.inspect_err(|error| eprintln!("error: {error:#}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
-fn bench(options: &Options) -> Result<()> {
+fn bench(options: &mut Options) -> Result<()> {
     let home = target_folder()?.join("bench");
     let output = options.output.clone().unwrap_or_else(|| home.join("results"));
     fs::create_dir_all(&output).with_context(|| format!("cannot create {}", output.display()))?;
@@ -51,6 +52,10 @@ fn bench(options: &Options) -> Result<()> {
     }
     let binary = Binary::obtain(options)?;
 
+    let needs_spark = options.backends.contains(&Backend::Spark) && options.remote.is_none();
+    let shape = [format!("--threads={}", options.threads), format!("--workers={}", options.workers)];
+    let spark = needs_spark.then(|| Spark::start(&shape)).transpose()?;
+    options.remote = spark.as_ref().map(|spark| spark.url.clone()).or(options.remote.take());
     let mut failures = 0;
     for workload in &workloads {
         let report = measure(options, &binary, python.as_deref(), workload)?;

@@ -33,6 +33,15 @@ pub struct Options {
     /// Also time DuckDB, DataFusion and Polars planning for themselves. Needs python3.
     #[arg(long)]
     pub peers: bool,
+    /// Also time each backend through `planforge serve` and the PySpark client. Needs python3.
+    #[arg(long)]
+    pub client: bool,
+    /// The Spark Connect server of the spark backend [default: one is started, which needs Java 17].
+    #[arg(long, value_name = "sc://HOST:PORT")]
+    pub remote: Option<String>,
+    /// Start that server on a standalone cluster of so many workers, each with one core.
+    #[arg(long, value_name = "N", default_value_t = 0, conflicts_with = "remote")]
+    pub workers: usize,
     /// Load a rule file, or a folder of them.
     #[arg(long, value_name = "PATH")]
     pub rules: Vec<PathBuf>,
@@ -104,6 +113,7 @@ pub enum Backend {
     Native,
     Datafusion,
     Polars,
+    Spark,
 }
 
 impl fmt::Display for Backend {
@@ -131,6 +141,9 @@ impl Options {
             // A few queries must not overwrite the report on all of them.
             workload.name += "-selection";
         }
+        if self.backends.contains(&Backend::Spark) {
+            workload.name += "-spark";
+        }
         if !self.without.is_empty() {
             workload.name += "-without";
         }
@@ -142,7 +155,7 @@ impl Options {
     }
 
     pub fn needs_engines(&self) -> bool {
-        self.backends.iter().any(|backend| *backend != Backend::Native)
+        self.backends.iter().any(|backend| matches!(backend, Backend::Datafusion | Backend::Polars))
     }
 }
 

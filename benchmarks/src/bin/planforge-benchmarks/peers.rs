@@ -52,7 +52,7 @@ pub fn rewrite(python: &Path, writer: &str, workload: &mut Workload) -> Result<(
 
 /// An engine that has a workload's tables open.
 pub struct Peer {
-    pub name: &'static str,
+    pub name: String,
     pub version: String,
     process: Child,
     requests: ChildStdin,
@@ -60,7 +60,22 @@ pub struct Peer {
 }
 
 impl Peer {
-    pub fn start(python: &Path, name: &'static str, workload: &Workload, threads: usize) -> Result<Self> {
+    pub fn start(python: &Path, name: &str, workload: &Workload, threads: usize) -> Result<Self> {
+        let engine = name.split(',').next().map(str::to_lowercase);
+        Peer::launch(python, name, workload, json!({ "engine": engine, "tuned": name == TUNED, "threads": threads }))
+    }
+
+    /// The PySpark client, in one session on the Spark Connect server at this address.
+    pub fn client(name: &str, url: &str, workload: &Workload) -> Result<Self> {
+        Peer::launch(
+            &planforge_benchmarks::spark::python()?,
+            name,
+            workload,
+            json!({ "engine": "pyspark", "remote": url }),
+        )
+    }
+
+    fn launch(python: &Path, name: &str, workload: &Workload, mut setup: serde_json::Value) -> Result<Self> {
         let mut tables = workload.more_tables.clone();
         for entry in fs::read_dir(&workload.data)? {
             let path = entry?.path();
@@ -69,9 +84,10 @@ impl Peer {
         let mut command = Command::new(python);
         let mut process = command.args(["-I", "-c", SCRIPT]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let (requests, replies) = process.stdin.take().zip(process.stdout.take()).context("no pipes to the peer")?;
-        let mut peer = Self { name, version: String::new(), process, requests, replies: BufReader::new(replies) };
-        let (engine, tuned) = (name.split(',').next().map(str::to_lowercase), name == TUNED);
-        peer.version = peer.ask(&json!({ "engine": engine, "tuned": tuned, "threads": threads, "tables": tables }))?;
+        let mut peer =
+            Self { name: name.to_owned(), version: String::new(), process, requests, replies: BufReader::new(replies) };
+        setup["tables"] = json!(tables);
+        peer.version = peer.ask(&setup)?;
         Ok(peer)
     }
 

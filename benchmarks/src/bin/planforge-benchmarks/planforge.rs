@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 use std::env;
 use std::ffi::OsString;
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use planforge_benchmarks::{Answer, Workload};
@@ -62,6 +63,19 @@ pub struct Invocation {
     timeout_seconds: u64,
 }
 
+/// A running `planforge serve`.
+pub struct Server {
+    process: Child,
+    pub url: String,
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        // It fails only if the process has ended already.
+        let _ = self.process.kill().and_then(|()| self.process.wait());
+    }
+}
+
 /// What `optimize --format json` says.
 #[derive(Deserialize)]
 pub struct Planned {
@@ -103,6 +117,7 @@ impl Invocation {
         bare.with("--data", [&workload.data])
             .with("--table", tables)
             .with("--backend", [backend.to_string()])
+            .with("--remote", options.remote.iter().filter(|_| backend == Backend::Spark))
             .with("--memory-limit", &options.memory_limit)
             .with("--threads", [options.threads.to_string()])
     }
@@ -118,6 +133,21 @@ impl Invocation {
     pub fn run(&self, sql: &str) -> Result<(Usage, Answer)> {
         let (usage, output) = self.call("run", "arrow", sql)?;
         Ok((usage, Answer::from_arrow(&output[..]).context("the output is no Arrow stream")?))
+    }
+
+    /// Starts `planforge serve` on any free port.
+    pub fn serve(&self) -> Result<Server> {
+        let mut command = Command::new(&self.program);
+        let mut process =
+            command.args(["serve", "--port", "0"]).args(&self.arguments).stderr(Stdio::piped()).spawn()?;
+        let mut lines = BufReader::new(process.stderr.take().context("no pipe from the server")?).lines();
+        let first = lines.next().transpose()?.unwrap_or_default();
+        let url = first
+            .strip_prefix("Listening on ")
+            .with_context(|| format!("the server did not start: {first}"))?
+            .to_owned();
+        std::thread::spawn(move || lines.map_while(Result::ok).for_each(|line| eprintln!("{line}")));
+        Ok(Server { process, url })
     }
 
     /// The stems of the rule files.

@@ -141,6 +141,12 @@ impl Titles {
             }
             ExpressionKind::Subscript(value, key) => self.write_member(value, &self.text(key), is_text(key), text),
             ExpressionKind::Field(value, name) => self.write_member(value, &name.text, true, text),
+            ExpressionKind::WithField(value, _, None) => {
+                self.fill("update_fields({}, dropfield())", slice::from_ref(value), text)
+            }
+            ExpressionKind::WithField(value, _, Some(new)) => {
+                self.fill("update_fields({}, WithField({}))", &[value.clone(), new.clone()], text)
+            }
             ExpressionKind::Lambda(parameters, body) => {
                 let parameters = format!(", {LAMBDA_VARIABLE}").repeat(parameters.len());
                 text.push_str(&format!("lambdafunction({}{parameters})", self.text(body)));
@@ -172,9 +178,12 @@ impl Titles {
             }
             // The operator has the same name, but that is not written before its operand.
             ("negative", [value])
-                if call.name.span.zip(value.span()).is_some_and(|(own, value)| own.end <= value.start) =>
+                if value.span().is_none_or(|value| call.name.span.is_some_and(|own| own.end <= value.start)) =>
             {
                 self.fill("negative({})", args, text)
+            }
+            ("mode", [_, flag]) if let ExpressionKind::Literal(Value::Boolean(is_ordered), _) = flag.kind() => {
+                self.fill(if *is_ordered { "mode() WITHIN GROUP (ORDER BY {} DESC)" } else { "mode({})" }, args, text)
             }
             ("assert_true", [test]) => {
                 self.fill("assert_true({}, '{}' is not true!)", &[test.clone(), test.clone()], text)

@@ -22,6 +22,8 @@ pub enum ExpressionKind {
     Subscript(Expression, Expression),
     /// `value.name`, where the value is no plain name.
     Field(Expression, Name),
+    /// A struct with the field at a path set to a value, or without it: PySpark's `withField` and `dropFields`.
+    WithField(Expression, Vec<Name>, Option<Expression>),
     /// `(a, b) -> body`, among a call's arguments.
     Lambda(Vec<Name>, Expression),
     /// A call with `OVER`.

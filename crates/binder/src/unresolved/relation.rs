@@ -6,6 +6,7 @@ use planforge_ir::{JoinKind, Span, with_stack};
 use planforge_storage::Source;
 
 use super::{Edit, Expression, LateralView, Name, Pivot, Unpivot};
+use crate::HeldRows;
 
 /// An operator with its inputs, and its place in the script.
 #[derive(Clone, Debug)]
@@ -83,6 +84,8 @@ pub enum RelationKind {
     Broadcast(Relation, Vec<Name>),
     /// Files, as a DataFrame reader names them.
     Read(Source),
+    /// Rows that the session holds under no name.
+    Held(HeldRows),
     /// The input with a generator's columns.
     LateralView(Relation, LateralView),
     /// The input with rows turned into columns.

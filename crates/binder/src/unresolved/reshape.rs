@@ -1,6 +1,9 @@
 //! Relations that turn rows into columns or columns into rows, and the steps of a DataFrame that depend on its columns.
 
+use std::sync::Arc;
+
 use super::{Expression, Name};
+use crate::Key;
 
 /// `LATERAL VIEW [OUTER] generator name AS columns`.
 #[derive(Clone, Debug, PartialEq)]
@@ -54,10 +57,22 @@ pub enum Edit {
     Rename(Vec<(Name, Name)>),
     /// `drop`. A column that is not there is passed over.
     Drop(Vec<Vec<Name>>),
+    /// The same, where each name must stand for at most one column.
+    DropEach(Vec<Vec<Name>>),
+    /// Gives the columns of each name this JSON as their metadata.
+    Annotate(Vec<(Name, Arc<str>)>),
     /// `dropDuplicates`: any one of the rows that are alike in these columns.
     DropDuplicates(Vec<Name>),
     /// `fillna`: a literal for a column, or for all whose type it suits.
     FillNulls(Vec<(Option<Name>, Expression)>),
     /// `dropna`: keeps the rows with at least so many values, or all, among these columns, or all.
     DropNulls(Option<usize>, Vec<Name>),
+    /// One part of `randomSplit`: the rows whose lot, by a seed, lies from the first share up to the second.
+    Split(f64, f64, i64),
+    /// `tail`: the last so many rows.
+    Tail(u64),
+    /// The same rows, whose columns [`Name::of_frame`] can now qualify.
+    Tag(i64),
+    /// The same rows, which are read from the cache with this key while there is one.
+    Cached(Key),
 }

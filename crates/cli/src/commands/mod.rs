@@ -4,3 +4,4 @@ pub mod compare;
 pub mod optimize;
 pub mod rules;
 pub mod run;
+pub mod serve;

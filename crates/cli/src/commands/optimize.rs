@@ -37,16 +37,23 @@ enum Format {
     Dot,
     /// One page with pictures, the rules behind the changes and the alternatives that lost
     Html,
+    /// The plan for Spark, as SQL with hints
+    Sql,
 }
 
 pub fn execute(arguments: &Arguments) -> Result<(), Failure> {
-    if arguments.format == Format::Dot && (arguments.trace || arguments.lowered || arguments.analyze) {
-        return Err(Failure::WrongCall("--format dot has no place for --trace, --lowered or --analyze"));
+    if matches!(arguments.format, Format::Dot | Format::Sql)
+        && (arguments.trace || arguments.lowered || arguments.analyze)
+    {
+        return Err(Failure::WrongCall("--format dot and sql have no place for --trace, --lowered or --analyze"));
     }
     let mut session = arguments.session.session()?;
     let query = arguments.script.last_query(&mut session)?;
     let mut details = Details::default();
-    details.lowered = arguments.lowered;
+    if arguments.format == Format::Sql {
+        session.set_backend("spark")?;
+    }
+    details.lowered = arguments.lowered || arguments.format == Format::Sql;
     details.measures = arguments.analyze;
     details.trace = arguments.trace || matches!(arguments.format, Format::Dot | Format::Html);
     let explanation = session.explain_with(&query, details)?;
@@ -56,6 +63,7 @@ pub fn execute(arguments: &Arguments) -> Result<(), Failure> {
             Format::Text => text::write(&explanation, sink),
             Format::Json => json::write(&explanation, sink),
             Format::Dot => dot::write(&explanation, sink),
+            Format::Sql => sink.write_all(explanation.lowered.as_deref().unwrap_or_default().as_bytes()),
             Format::Html => html::write(&explanation, query.text(), sink),
         }?)
     })

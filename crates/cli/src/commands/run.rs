@@ -31,6 +31,7 @@ pub struct Arguments {
 }
 
 pub fn execute(arguments: &Arguments) -> Result<(), Failure> {
+    arguments.session.check_remote_is_used()?;
     let mut session = arguments.session.session()?;
     session.set_optimizing(!arguments.no_optimize);
     session.set_measuring(arguments.analyze);

@@ -18,34 +18,38 @@ static WORKING_FOLDER: Mutex<()> = Mutex::new(());
 
 #[test]
 fn native() {
-    run_all("native");
+    run_all("native", None, &[""]);
 }
 
 #[cfg(feature = "datafusion")]
 #[test]
 fn datafusion() {
-    run_all("datafusion");
+    run_all("datafusion", None, &[""]);
 }
 
 #[cfg(feature = "polars")]
 #[test]
 fn polars() {
-    run_all("polars");
+    run_all("polars", None, &[""]);
 }
 
-fn run_all(backend: &str) {
+/// Runs the files in these folders. A remote is slow, and gets only the optimized plans.
+pub fn run_all(backend: &str, remote: Option<&str>, folders: &[&str]) {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases");
-    let wanted = env::var("PLANFORGE_CASES").unwrap_or_default();
+    let is_wanted = |path: &str| match env::var("PLANFORGE_CASES") {
+        Ok(text) => path.contains(&text),
+        Err(_) => folders.iter().any(|folder| path.starts_with(folder)),
+    };
     let mut files = files_under(&root);
-    files.retain(|file| is_case_file(file) && file.strip_prefix(&root).unwrap().to_string_lossy().contains(&wanted));
+    files.retain(|file| is_case_file(file) && is_wanted(&file.strip_prefix(&root).unwrap().to_string_lossy()));
     assert!(!files.is_empty(), "there is no case file to run");
     let _turn = WORKING_FOLDER.lock().unwrap_or_else(PoisonError::into_inner);
     let mut faults = Vec::new();
     for file in &files {
-        for mode in ["optimized", "unoptimized"] {
+        for mode in ["optimized"].into_iter().chain(remote.is_none().then_some("unoptimized")) {
             let scratch = copy_of_data(file.parent().unwrap());
             env::set_current_dir(&scratch).unwrap();
-            let found = catch_unwind(|| run_file(file, backend, mode));
+            let found = catch_unwind(|| run_file(file, (backend, remote), mode));
             env::set_current_dir(env!("CARGO_MANIFEST_DIR")).unwrap();
             let name = file.strip_prefix(&root).unwrap().display();
             let found = found.unwrap_or_else(|_| vec![(0, "it panicked".to_owned())]);
@@ -76,9 +80,10 @@ fn copy_of_data(folder: &Path) -> tempfile::TempDir {
 }
 
 /// The line of each record that fails, and why.
-fn run_file(file: &Path, backend: &str, mode: &str) -> Vec<(u32, String)> {
+fn run_file(file: &Path, (backend, remote): (&str, Option<&str>), mode: &str) -> Vec<(u32, String)> {
     let mut session = Session::new().unwrap();
     session.set_backend(backend).unwrap();
+    remote.iter().for_each(|url| session.set_remote(url).unwrap());
     session.set_optimizing(mode == "optimized");
     let applies = |condition: &Condition| match condition {
         Condition::OnlyIf { label } => label == backend || label == mode,

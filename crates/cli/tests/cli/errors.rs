@@ -58,7 +58,7 @@ fn an_unreadable_argument_is_named() {
 #[test]
 fn a_backend_that_cannot_run_is_refused() {
     for backend in backend_names().filter(|name| !available_backends().any(|built| built == *name)) {
-        let advice = if backend == "spark" { "NOT_IMPLEMENTED" } else { "cargo install --locked --path crates/cli" };
+        let advice = if backend == "spark" { "--remote" } else { "cargo install --locked --path crates/cli" };
         Folder::new().call(&["run", "-e", "SELECT 1", "--backend", backend]).fails(1, &[backend, advice]);
     }
 }

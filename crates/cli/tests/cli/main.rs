@@ -3,6 +3,7 @@
 
 mod cases;
 mod cells;
+mod cluster;
 mod comparisons;
 mod declarations;
 mod errors;
@@ -15,11 +16,13 @@ mod order;
 mod patterns;
 mod pictures;
 mod plans;
+mod pyspark;
 mod reading;
 mod rule_checks;
 mod rule_files;
 mod rule_language;
 mod s3_server;
+mod server;
 mod snapshots;
 mod spilling;
 mod statistics;

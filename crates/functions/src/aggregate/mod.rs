@@ -290,6 +290,15 @@ pub fn partials(call: &AggregateCall) -> Option<Vec<AggregateCall>> {
     Some((definition.partials)(call)?.into_iter().map(filtered).collect())
 }
 
+/// Whether Spark's own aggregates can compute the call's partials and their merge, to the last digit.
+pub fn splits_in_sql(call: &AggregateCall) -> bool {
+    match call.function.name {
+        "sum" | "partial_sum" | "merge_sum" => call.data_type.is_numeric(),
+        "avg" | "merge_avg" => call.data_type.is_float(),
+        _ => partials(call).into_iter().flatten().all(|state| state == *call || state.data_type != DataType::Binary),
+    }
+}
+
 /// The call that gives `call`'s result from columns that hold `partials(call)`, in that order. It has the original's
 /// type and mode, and checks overflow once.
 pub fn merge(call: &AggregateCall, states: &[Column]) -> AggregateCall {

@@ -47,25 +47,31 @@ pub(crate) fn root_failure(expr: &Expr) -> (Failure, EvalMode) {
 
 /// False only if the expression is never NULL, given which columns can be.
 pub fn is_nullable(expr: &Expr, column_is_nullable: &dyn Fn(&Column) -> bool) -> bool {
-    let nullable = |arg: &Expr| with_stack(|| is_nullable(arg, column_is_nullable));
-    let args = expr.args();
+    match expr.op() {
+        Op::Column(column) => column_is_nullable(column),
+        _ => root_is_nullable(expr, &|place| with_stack(|| is_nullable(&expr.args()[place], column_is_nullable))),
+    }
+}
+
+/// The same for the root operation, given which of its arguments can be NULL.
+pub(crate) fn root_is_nullable(expr: &Expr, nullable: &dyn Fn(usize) -> bool) -> bool {
+    let (args, mut places) = (expr.args(), 0..expr.args().len());
     let (failure, mode) = root_failure(expr);
     match expr.op() {
         _ if failure.gives_null(mode) => true,
-        Op::Column(column) => column_is_nullable(column),
         Op::Literal(value) => value.is_null(),
         Op::IsNull | Op::IsNotNull | Op::Compare(Comparison::NullSafeEqual) => false,
-        Op::And | Op::Or | Op::Not | Op::Compare(_) | Op::In => args.iter().any(nullable),
-        Op::Case => args.chunks(2).filter_map(<[Expr]>::last).any(nullable),
-        Op::Coalesce => args.iter().all(nullable),
-        Op::Cast(_) => cast::is_partial(args[0].data_type(), expr.data_type()) || nullable(&args[0]),
+        Op::And | Op::Or | Op::Not | Op::Compare(_) | Op::In => places.any(nullable),
+        Op::Case => places.any(|place| is_case_value(place, args.len()) && nullable(place)),
+        Op::Coalesce => places.all(nullable),
+        Op::Cast(_) => cast::is_partial(args[0].data_type(), expr.data_type()) || nullable(0),
         Op::Call(function) => match registry::find(function.name).map(|found| found.nulls) {
-            Some(Nulls::Strict) => args.iter().any(nullable),
-            Some(Nulls::Custom(rule)) => rule(&args.iter().map(nullable).collect::<Vec<_>>()),
+            Some(Nulls::Strict) => places.any(nullable),
+            Some(Nulls::Custom(rule)) => rule(&places.map(nullable).collect::<Vec<_>>()),
             Some(Nulls::StrictAndPartial) | None => true,
         },
-        Op::Lambda(_) => nullable(&args[0]),
-        Op::Parameter(_) => true,
+        Op::Lambda(_) => nullable(0),
+        Op::Column(_) | Op::Parameter(_) => true,
         Op::Subquery(subquery) => subquery.kind != SubqueryKind::Exists,
     }
 }
@@ -78,4 +84,14 @@ pub fn propagates_nulls(expr: &Expr) -> bool {
         Op::Call(function) => registry::find(function.name).is_some_and(|found| found.is_strict()),
         _ => false,
     }
+}
+
+/// Whether this argument of a CASE with so many is a value, and no condition.
+pub(crate) fn is_case_value(place: usize, count: usize) -> bool {
+    place % 2 == 1 || place + 1 == count
+}
+
+/// Whether the root operation means one thing with ANSI mode on, and another with it off.
+pub fn depends_on_mode(expr: &Expr) -> bool {
+    matches!(root_failure(expr).0, Failure::Nulls | Failure::Wraps)
 }

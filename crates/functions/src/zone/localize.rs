@@ -99,6 +99,14 @@ pub(crate) fn zoned_definitions(plain: &[Definition]) -> Vec<Definition> {
     functions.chain([cast]).map(complete).collect()
 }
 
+/// The root operation for an engine whose own time zone is `zone`, unless it is meant for another.
+pub fn unlocalize(expr: &Expr, zone: Zone) -> Option<Expr> {
+    if !expr.op().name().is_some_and(|name| name.ends_with("_in_zone")) {
+        return (zone == Zone::UTC || zoned_form(expr, zone).is_none()).then(|| expr.clone());
+    }
+    (literal_text(expr.args().last()?)? == zone.to_string()).then(|| plain_form(expr))
+}
+
 fn plain_form(zoned: &Expr) -> Expr {
     let mode = if let Op::Call(function) = zoned.op() { function.mode } else { EvalMode::Ansi };
     let plain = ZONED.into_iter().find(|(_, name)| Some(*name) == zoned.op().name());

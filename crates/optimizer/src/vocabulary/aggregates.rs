@@ -32,6 +32,8 @@ fn split(
             let make = || at.context.derived_column(origin, name, &partial.data_type);
             states.entry(partial.clone()).or_insert_with(make).clone()
         };
+        (at.context.settings.profile.abilities.own_accumulators || planforge_functions::aggregate::splits_in_sql(call))
+            .then_some(())?;
         let columns: Vec<Column> = partials(call)?.into_iter().map(state).collect();
         merges.push(NamedAggregate { column: column.clone(), call: merge(call, &columns) });
     }

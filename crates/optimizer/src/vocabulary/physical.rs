@@ -63,7 +63,7 @@ pub(super) fn operators() -> Vec<Constructor> {
             "An aggregate that may give a group in any number of pieces.",
             |at, keys: Vec<Column>, aggregates: Vec<NamedAggregate>, input: Plan| -> Plan {
                 let operator = Operator::PartialAggregate(Aggregate { keys, aggregates });
-                at.context.settings.profile.abilities.exchanges.then(|| Plan::new(operator, vec![input]))
+                at.context.settings.profile.abilities.partial_aggregates.then(|| Plan::new(operator, vec![input]))
             }
         )
         .matching(parts!(Operator::PartialAggregate(all), inputs => all.keys, all.aggregates, inputs[0])),

@@ -9,6 +9,7 @@ use planforge_sql::IfExists;
 
 use super::DataFrame;
 use super::functions::{count, lit};
+use crate::namespace::relation_of;
 use crate::{Details, Explanation, Rows, Session};
 
 impl DataFrame {
@@ -57,7 +58,7 @@ impl DataFrame {
 
     /// A frame with the same rows, which the session keeps in memory once an action has computed them.
     pub fn cache(&self, session: &mut Session) -> Result<DataFrame> {
-        Ok(DataFrame { relation: Ok(session.cache_relation(&self.relation()?)?) })
+        Ok(DataFrame { relation: Ok(relation_of(&session.cache_relation(&self.relation()?)?)) })
     }
 
     /// Frees the memory of a frame that [`cache`](DataFrame::cache) gave. The frame can still be used.

@@ -2,6 +2,7 @@
 
 use std::ops;
 
+pub(super) use planforge_binder::unresolved::name_parts;
 use planforge_binder::unresolved::{Call, Direction, Expression, ExpressionKind, Name, SortItem};
 use planforge_ir::{Error, Result};
 
@@ -34,38 +35,6 @@ pub(super) fn expressions(columns: impl IntoIterator<Item = impl Into<Column>>) 
 pub(super) fn sort_items(keys: impl IntoIterator<Item = impl Into<SortKey>>) -> Result<Vec<SortItem>> {
     let item = |SortKey { column, direction }| Ok(SortItem { expression: column.expression?, direction });
     keys.into_iter().map(|key| item(key.into())).collect()
-}
-
-/// The parts of `a.b`. A part with a dot in it stands in backticks, and any other character needs none.
-pub(super) fn name_parts(text: &str) -> Result<Vec<Name>> {
-    let malformed = || {
-        let message = format!("The name {text:?} has an empty part, or backticks that are not around a whole part.");
-        Error::new("INVALID_ATTRIBUTE_NAME_SYNTAX", message)
-    };
-    let (mut parts, mut rest) = (Vec::new(), text);
-    loop {
-        let (part, after) = match rest.strip_prefix('`') {
-            Some(quoted) => {
-                let mut is_open = true;
-                let is_past = |character| {
-                    is_open ^= character == '`';
-                    !is_open && character != '`'
-                };
-                let end = quoted.find(is_past).unwrap_or(quoted.len());
-                let inside = quoted[..end].strip_suffix('`').filter(|_| !is_open).ok_or_else(malformed)?;
-                (inside.replace("``", "`"), &quoted[end..])
-            }
-            None => match rest.split_at(rest.find(['.', '`']).unwrap_or(rest.len())) {
-                ("", _) => return Err(malformed()),
-                (plain, after) => (plain.to_owned(), after),
-            },
-        };
-        parts.push(Name::new(part));
-        if after.is_empty() {
-            return Ok(parts);
-        }
-        rest = after.strip_prefix('.').ok_or_else(malformed)?;
-    }
 }
 
 macro_rules! tests_against_an_operand {

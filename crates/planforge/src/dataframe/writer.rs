@@ -62,14 +62,6 @@ impl Writer {
 
     /// `INSERT INTO` a table, by position, or `INSERT OVERWRITE` in the mode [`SaveMode::Overwrite`].
     pub fn insert_into(self, session: &mut Session, name: &str) -> Result<Vec<String>> {
-        if !self.partitioned_by.is_empty() {
-            let message = "`insert_into` keeps the table's own partitions, and cannot follow `partition_by`.";
-            return Err(planforge_ir::Error::new("PARTITION_BY_NOT_ALLOWED_WITH_INSERT_INTO", message));
-        }
-        if self.files.source?.options.contains_key("partitionoverwritemode") {
-            let error = planforge_ir::Error::not_implemented("The option partitionOverwriteMode with `insert_into`");
-            return Err(error.with_help("SET spark.sql.sources.partitionOverwriteMode"));
-        }
-        session.insert_into(&self.rows.relation()?, name, matches!(self.mode, SaveMode::Overwrite))
+        session.insert_into(&self.rows.relation()?, (&self.files.source?, name), &self.partitioned_by, self.mode)
     }
 }

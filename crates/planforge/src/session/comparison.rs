@@ -1,10 +1,11 @@
 //! Runs a query on every backend and unoptimized, and finds the rule behind a disagreement.
 
 use std::cell::OnceCell;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use arrow::array::RecordBatch;
-use planforge_backend::{Resources, WORK_LIMIT_EXCEEDED};
+use planforge_backend::{Backend, Resources, WORK_LIMIT_EXCEEDED};
 use planforge_ir::print::literal;
 use planforge_ir::{Error, Limit, Operator, Output, Plan, Query, Result, SortKey};
 use planforge_optimizer::RuleSet;
@@ -22,11 +23,21 @@ const WORK: (f64, f64) = (2e8, 10.0);
 const ROWS_SHOWN: usize = 5;
 
 impl Session {
-    /// Runs a query on every backend of the build, and unoptimized, and compares the answers.
+    /// Runs a query on every backend of the build, on any remote, and unoptimized, and compares the answers.
     pub fn compare(&self, query: &Statement) -> Result<Comparison> {
         let comparison = relation(query).and_then(|relation| {
-            let (logical, reads, mut warnings) = self.bind_to_run(relation, None)?;
-            let mut comparison = Trial::new(self, logical)?.compare()?;
+            let on = |backend| {
+                let mut session = self.fork();
+                session.set_backend(backend).map(|()| session)
+            };
+            let (local, remote) =
+                (on(backends::DEFAULT)?, self.spark.remote().map(|_| on(backends::SPARK)).transpose()?);
+            let (logical, reads, mut warnings) = local.bind_to_run(relation, None)?;
+            let mut trial = Trial::new(&local, logical)?;
+            if let Some(remote) = &remote {
+                trial.remote = Some((remote.backend.clone(), with_sort_keys(remote.bind_to_run(relation, None)?.0).0));
+            }
+            let mut comparison = trial.compare()?;
             warnings.append(&mut comparison.warnings);
             // Each run has counted the same malformed rows again.
             Notices(reads.opened.iter().map(|(_, table)| table.clone()).collect()).take();
@@ -62,6 +73,8 @@ struct Trial<'a> {
     session: &'a Session,
     /// With its sort keys as further outputs.
     query: Query,
+    /// The spark backend, and the same query over its tables.
+    remote: Option<(Arc<dyn Backend>, Query)>,
     /// How many outputs the user asked for.
     shown: usize,
     order: Vec<(SortKey, usize)>,
@@ -71,21 +84,20 @@ struct Trial<'a> {
 }
 
 impl Trial<'_> {
-    fn new(session: &Session, mut query: Query) -> Result<Trial<'_>> {
-        let (shown, mut order) = (query.outputs.len(), Vec::new());
-        if let Operator::Sort(keys) | Operator::Limit(Limit { order: keys, .. }) = query.plan.operator() {
-            order.extend(keys.iter().cloned().zip(shown..));
-            query.outputs.extend(keys.iter().map(|key| Output { name: String::new(), column: key.column.clone() }));
-        }
+    fn new(session: &Session, query: Query) -> Result<Trial<'_>> {
+        let (shown, (query, order)) = (query.outputs.len(), with_sort_keys(query));
         let budget = (WORK.0 + WORK.1 * stored_values(&planforge_optimizer::estimate(&query.plan)?)) as u64;
         let built_in = Rules::built_in()?.set;
-        Ok(Trial { session, query, shown, order, built_in, budget, latitude: OnceCell::new() })
+        Ok(Trial { session, query, remote: None, shown, order, built_in, budget, latitude: OnceCell::new() })
     }
 
     fn compare(&self) -> Result<Comparison> {
         let rules = &self.session.rules.set;
-        let mut answers =
-            Vec::from_iter(available_backends().map(|name| self.run(&self.query, name, Some(rules), false)));
+        let mut answers = Vec::from_iter(
+            available_backends()
+                .chain(self.remote.as_ref().map(|_| backends::SPARK))
+                .map(|name| self.run(&self.query, name, Some(rules), false)),
+        );
         let backends = answers.len();
         answers.push(Answer { name: UNOPTIMIZED, ..self.run(&self.query, backends::DEFAULT, None, true) });
         // The backends would all agree on what a wrong rule of the user's makes of the query.
@@ -131,7 +143,11 @@ impl Trial<'_> {
     /// Without rules it is not optimized. Only the native backend counts its work, so estimates guard the others.
     fn run(&self, query: &Query, name: &'static str, rules: Option<&RuleSet>, is_bounded: bool) -> Answer {
         let (start, mut rules_fired, mut warnings) = (Instant::now(), Vec::new(), Vec::new());
-        let batches = backends::named(name).and_then(|backend| {
+        let (backend, query) = match self.remote.as_ref().filter(|_| name == backends::SPARK) {
+            Some((backend, query)) => (Ok(backend.clone()), query),
+            None => (backends::named(name), query),
+        };
+        let batches = backend.and_then(|backend| {
             let settings = self.session.planning_for(&*backend);
             let physical = match rules {
                 None => planforge_optimizer::lower(query, &settings)?,
@@ -250,6 +266,16 @@ impl Trial<'_> {
         rules.sort_by_cached_key(|rule| (self.is_users(rule), self.is_users(rule) && is_wrong(rule)));
         rules
     }
+}
+
+/// The query with its sort keys as further outputs, and the place of each.
+fn with_sort_keys(mut query: Query) -> (Query, Vec<(SortKey, usize)>) {
+    let mut order = Vec::new();
+    if let Operator::Sort(keys) | Operator::Limit(Limit { order: keys, .. }) = query.plan.operator() {
+        order.extend(keys.iter().cloned().zip(query.outputs.len()..));
+        query.outputs.extend(keys.iter().map(|key| Output { name: String::new(), column: key.column.clone() }));
+    }
+    (query, order)
 }
 
 fn values(plan: &Plan) -> f64 {

@@ -1,10 +1,11 @@
 //! INSERT: which of the query's columns goes where, and which of the table's rows go away.
 
+use planforge_backend_spark::Destination;
 use planforge_binder::unresolved::{Expression, ExpressionKind, Name, Relation, RelationKind};
 use planforge_binder::{ColumnDefinition, Files};
 use planforge_ir::{DataType, Error, Expr, Output, Result, Value};
 use planforge_sql::{Insert, Matching, TableName};
-use planforge_storage::{Format, Location, Replaced, Source, Writer};
+use planforge_storage::{Format, Location, Replaced, SaveMode, Source, Writer};
 
 use super::tables::with_columns_of;
 use crate::Session;
@@ -16,14 +17,34 @@ const SELECTIVE_OPTIONS: [&str; 5] =
 
 impl Session {
     /// Adds a query's rows to a table by position, or replaces its rows with them.
-    pub(crate) fn insert_into(&mut self, query: &Relation, name: &str, overwrites: bool) -> Result<Vec<String>> {
-        self.insert(&whole_insert(query, name, overwrites, Matching::Position))
+    pub(crate) fn insert_into(
+        &mut self,
+        query: &Relation,
+        (asked, name): (&Source, &str),
+        partitioned_by: &[Name],
+        mode: SaveMode,
+    ) -> Result<Vec<String>> {
+        if !partitioned_by.is_empty() {
+            let message = "An insert keeps the table's own partitions, and cannot be given others.";
+            return Err(Error::new("PARTITION_BY_NOT_ALLOWED_WITH_INSERT_INTO", message));
+        }
+        if asked.options.contains_key("partitionoverwritemode") {
+            let error = Error::not_implemented("The option partitionOverwriteMode in an insert");
+            return Err(error.with_help("SET spark.sql.sources.partitionOverwriteMode"));
+        }
+        let overwrites = mode == SaveMode::Overwrite;
+        let insert = whole_insert(query, name, overwrites, Matching::Position);
+        if self.is_clusters(&insert.table) {
+            let mode = if overwrites { SaveMode::Overwrite } else { SaveMode::Append };
+            return self.save_on_cluster(query, (&mut Source::default(), Destination::Table(name)), &[], mode);
+        }
+        self.insert(&insert)
     }
 
     pub(super) fn insert(&mut self, insert: &Insert) -> Result<Vec<String>> {
         let files = self.namespace.files(&insert.table, "INSERT")?.clone();
         let target = writable(&files.source, &insert.table)?;
-        let writer = Writer::begin(&target.paths[0])?;
+        let writer = (!self.is_remote()).then(|| Writer::begin(&target.paths[0])).transpose()?;
         let table = self.open(&insert.table.name, &target)?;
         let target = with_columns_of(&table, target);
         let first_key = table.fields().len() - target.partition_fields;
@@ -65,16 +86,20 @@ impl Session {
             };
             values.push((name.text.clone(), value, *max_length));
         }
-        let input: Vec<_> = logical.outputs.iter().map(|output| output.column.clone()).collect();
-        let assignment = Assignment::new(values, &input, self.settings.zone)?;
-
         if insert.keeps_partition && !Session::matching_partitions(&table, &constants).is_empty() {
             return Ok(warnings);
         }
         let replaced = if insert.overwrites { self.overwritten(&target, constants)? } else { Replaced::Nothing };
-        let mut running = self.execute(&logical, &reads, warnings)?;
-        running.batches = Box::new(running.batches.map(move |batch| assignment.apply(&batch?)));
-        let warnings = self.write(writer, &target, &replaced, running)?;
+        let warnings = if let Some(writer) = writer {
+            let input: Vec<_> = logical.outputs.iter().map(|output| output.column.clone()).collect();
+            let assignment = Assignment::new(values, &input, self.settings.zone)?;
+
+            let mut running = self.execute(&logical, &reads, warnings)?;
+            running.batches = Box::new(running.batches.map(move |batch| assignment.apply(&batch?)));
+            self.write(writer, &target, &replaced, running)?
+        } else {
+            [warnings, self.insert_on_cluster((logical, reads), values, target.clone(), &replaced)?].concat()
+        };
         let (key, _) = self.namespace.find(&insert.table)?;
         self.namespace.catalog.redescribe(&key, target);
         Ok(warnings)

@@ -1,8 +1,10 @@
 //! The session: the tables, rules, settings and backend under which statements are planned and run.
 
 mod cache;
+mod cluster;
 mod comparison;
 mod definition;
+pub(crate) mod host;
 mod insert;
 mod inspection;
 mod measuring;
@@ -13,8 +15,10 @@ mod tables;
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use planforge_backend::{Backend, Pool, Progress, Resources};
+use planforge_backend_spark::SparkBackend;
 use planforge_binder::Reads;
 use planforge_binder::unresolved::Relation;
 use planforge_ir::{Error, Query, Result};
@@ -34,7 +38,9 @@ pub struct Session {
     settings: Settings,
     /// What RESET goes back to: the settings without those of SET statements.
     initial: Settings,
-    backend: Box<dyn Backend>,
+    backend: Arc<dyn Backend>,
+    /// The session on a cluster, whether or not it is the backend.
+    spark: SparkBackend,
     resources: Resources,
     optimizing: bool,
     last_run: Option<measuring::LastRun>,
@@ -49,10 +55,26 @@ impl Session {
             settings: Settings::default(),
             initial: Settings::default(),
             backend: backends::named(backends::DEFAULT)?,
+            spark: SparkBackend::default(),
             resources: Resources::default(),
             optimizing: true,
             last_run: None,
         })
+    }
+
+    /// A session that starts as this one is. It shares the memory pool and the cached rows.
+    fn fork(&self) -> Session {
+        Session {
+            namespace: self.namespace.clone(),
+            rules: self.rules.clone(),
+            settings: self.settings.clone(),
+            initial: self.initial.clone(),
+            backend: self.backend.clone(),
+            spark: self.spark.clone(),
+            resources: self.resources.clone(),
+            optimizing: self.optimizing,
+            last_run: None,
+        }
     }
 
     /// Runs a script, and gives the rows of its last statement.
@@ -72,6 +94,7 @@ impl Session {
 
     fn start(&mut self, statement: &Statement) -> Result<Rows> {
         match &*statement.kind {
+            _ if let Some(rows) = self.forward(statement)? => Ok(rows),
             StatementKind::Query(relation) => Ok(self.rows_of(relation)?.located(statement.origin.clone())),
             StatementKind::Report(report) => self.report(report),
             _ => self.define(statement).map(Rows::none),
@@ -153,12 +176,21 @@ impl Session {
             catalog.expire(|reads| !reads.paths.is_empty());
         }
         (catalog.zone, catalog.reading) = (self.settings.zone, self.settings.reading.clone());
+        self.follow_cluster();
         Ok(())
     }
 
-    /// Chooses one of [`available_backends`](crate::available_backends).
+    /// Chooses one of [`available_backends`](crate::available_backends), or `spark`. That one only plans until it has a
+    /// [remote](Session::set_remote).
     pub fn set_backend(&mut self, name: &str) -> Result<()> {
-        self.backend = backends::named(name)?;
+        let is_remote = name == backends::SPARK;
+        if !is_remote {
+            self.backend = backends::named(name)?;
+        }
+        let was_remote = self.is_remote();
+        self.namespace.catalog.expire(|_| is_remote != was_remote);
+        self.namespace.catalog.cluster = is_remote.then(|| Arc::new(self.spark.clone()) as _);
+        self.follow_cluster();
         Ok(())
     }
 

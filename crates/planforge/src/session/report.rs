@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use planforge_binder::unresolved::{Name, Relation};
-use planforge_binder::{CatalogEntry, ColumnDefinition, Lifetime};
+use planforge_binder::{CatalogEntry, ColumnDefinition, GLOBAL_VIEWS, Lifetime};
 use planforge_functions::{self as functions};
 use planforge_ir::{DataType, Error, EvalMode, Expr, Output, Result, Value};
 use planforge_sql::{Report, TableName};
@@ -91,18 +91,25 @@ impl Session {
     }
 
     fn show_names(&self, heading: &str, pattern: &Option<String>, only_views: bool) -> Result<Rows> {
+        let columns =
+            [("namespace", DataType::String), (heading, DataType::String), ("isTemporary", DataType::Boolean)];
+        Rows::of(&columns, &self.listed_names(pattern, only_views))
+    }
+
+    /// The rows of SHOW TABLES or SHOW VIEWS.
+    pub(super) fn listed_names(&self, pattern: &Option<String>, only_views: bool) -> Vec<Vec<Value>> {
         let mut rows = Vec::new();
         for ((name, lifetime), entry) in self.namespace.catalog.entries() {
             let is_temporary = *lifetime == Lifetime::Temporary;
             let is_view = is_temporary || matches!(entry, CatalogEntry::View(_));
-            if (is_view || !only_views) && !name.starts_with(UNLISTED) && matches(pattern, name) {
+            let is_listed = !name.starts_with(UNLISTED) && !name.starts_with(&format!("{GLOBAL_VIEWS}."));
+            if (is_view || !only_views) && is_listed && matches(pattern, name) {
                 let schema = Value::String(if is_temporary { "" } else { "default" }.into());
                 rows.push(vec![schema, Value::String(name.as_str().into()), Value::Boolean(is_temporary)]);
             }
         }
         rows.sort_by_key(|row| row[2] == Value::Boolean(true));
-        let text = DataType::String;
-        Rows::of(&[("namespace", text.clone()), (heading, text), ("isTemporary", DataType::Boolean)], &rows)
+        rows
     }
 }
 

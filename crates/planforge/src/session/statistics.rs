@@ -24,6 +24,10 @@ const LONGEST_VALUE: usize = 200;
 impl Session {
     /// Gives its warnings. What an earlier statement found of other columns stays, if it still holds.
     pub(super) fn analyze(&self, name: &TableName, columns: &[Name]) -> Result<Vec<String>> {
+        if self.is_remote() {
+            let mut local = self.fork();
+            return local.set_backend(crate::backends::DEFAULT).and_then(|()| local.analyze(name, columns));
+        }
         let opened = match self.namespace.find(name)? {
             (_, CatalogEntry::Files(files)) => Some(self.open(&name.name, &files.source)?),
             _ => None,

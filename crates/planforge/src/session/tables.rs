@@ -1,5 +1,8 @@
 //! Creates, writes and drops tables of files. A statement that fails leaves the session and the table as they were.
 
+use std::path::Path;
+
+use planforge_backend_spark::Destination;
 use planforge_binder::unresolved::{Name, Relation, RelationKind};
 use planforge_binder::{CatalogEntry, ColumnDefinition, Files, Lifetime};
 use planforge_ir::{Error, EvalMode, Operator, Result, TableRef, Value};
@@ -27,7 +30,7 @@ impl Session {
             let error = Error::new("UNABLE_TO_INFER_SCHEMA", format!("`{}` names no files.", name.text));
             return Err(error.at(name.span).with_help("add OPTIONS (path '…')"));
         }
-        let (table, source) = (self.open(name, source)?, source.clone());
+        let (table, source) = (self.namespace.catalog.open(&name.text, source, self.settings.mode)?, source.clone());
         let is_inferred = source.schema.is_none() && matches!(source.format, Format::Csv | Format::Json);
         Ok(if is_inferred { with_columns_of(&table, source) } else { source })
     }
@@ -40,13 +43,21 @@ impl Session {
                 return Err(Error::new("SPECIFY_PARTITION_IS_NOT_ALLOWED", message).at(column.span));
             }
             let source = self.existing_files(name, source)?;
-            let source = with_columns_of(&self.open(name, &source)?, source);
+            let source =
+                with_columns_of(&self.namespace.catalog.open(&name.text, &source, self.settings.mode)?, source);
             self.namespace.catalog.insert(&name.text, CatalogEntry::Files(Files { source, ..Files::default() }));
             return Ok(Vec::new());
         }
         let mut files = Files { columns: columns.clone(), ..self.placed(name, source)? };
         let mut warnings = Vec::new();
-        if let Some(query) = query {
+        if let Some(query) = query.as_ref().filter(|_| self.is_remote()) {
+            let is_empty =
+                Path::new(&files.source.paths[0]).read_dir().is_ok_and(|mut entries| entries.next().is_none());
+            let mode = if is_empty { SaveMode::Append } else { SaveMode::ErrorIfExists };
+            let written = self.save_on_cluster(query, (&mut files.source, Destination::Path), partitioned_by, mode);
+            warnings = written
+                .map_err(|error| if error.class() == "PATH_ALREADY_EXISTS" { taken(&files.source) } else { error })?;
+        } else if let Some(query) = query {
             let writer = vacant(&files.source)?;
             warnings = self.write_query(writer, query, &mut files.source, partitioned_by, &Replaced::Everything)?;
         } else {
@@ -124,6 +135,9 @@ impl Session {
         mode: SaveMode,
     ) -> Result<Vec<String>> {
         let [path] = &target.paths[..] else { return Err(Error::new("PATH_NOT_FOUND", "A write needs one path.")) };
+        if self.is_remote() {
+            return self.save_on_cluster(query, (&mut target.clone(), Destination::Path), partitioned_by, mode);
+        }
         let writer = Writer::begin(path)?;
         let replaced = match (mode, writer.exists()?) {
             (SaveMode::Ignore, true) => return Ok(Vec::new()),
@@ -147,6 +161,19 @@ impl Session {
         mode: SaveMode,
     ) -> Result<Vec<String>> {
         let table = TableName { name: Name::new(name), is_qualified: true };
+        if self.is_clusters(&table) {
+            return self.save_on_cluster(
+                query,
+                (&mut target.clone(), Destination::NewTable(name)),
+                partitioned_by,
+                mode,
+            );
+        }
+        if self.is_remote() && mode == SaveMode::Overwrite {
+            return Err(Error::not_implemented(format_args!(
+                "On Spark, replacing `{name}`, which is not in the cluster's catalog,"
+            )));
+        }
         let if_exists = if mode == SaveMode::ErrorIfExists { IfExists::Fail } else { IfExists::Skip };
         let is_new = self.namespace.admits(Lifetime::Permanent, &table.name, if_exists)?;
         let old = match mode {
@@ -229,14 +256,15 @@ pub(super) fn with_columns_of(table: &TableRef, source: Source) -> Source {
 
 fn vacant(source: &Source) -> Result<Writer> {
     let writer = Writer::begin(&source.paths[0])?;
-    if writer.is_vacant()? {
-        return Ok(writer);
-    }
-    let message = format!("Cannot create a table at {}, which exists and is not empty.", source.paths[0]);
-    Err(Error::new("LOCATION_ALREADY_EXISTS", message).with_help("choose another place, or remove it"))
+    if writer.is_vacant()? { Ok(writer) } else { Err(taken(source)) }
 }
 
-fn move_last<T>(columns: &mut [T], partitioned_by: &[Name], name_of: impl Fn(&T) -> &String) -> Result<()> {
+fn taken(source: &Source) -> Error {
+    let message = format!("Cannot create a table at {}, which exists and is not empty.", source.paths[0]);
+    Error::new("LOCATION_ALREADY_EXISTS", message).with_help("choose another place, or remove it")
+}
+
+pub(super) fn move_last<T>(columns: &mut [T], partitioned_by: &[Name], name_of: impl Fn(&T) -> &String) -> Result<()> {
     for (moved, Name { text, span }) in partitioned_by.iter().enumerate() {
         match columns.iter().position(|column| name_of(column).to_lowercase() == text.to_lowercase()) {
             Some(place) if place + moved < columns.len() => columns[place..].rotate_left(1),

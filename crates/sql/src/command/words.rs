@@ -1,5 +1,7 @@
 //! A cursor over a statement's tokens. Queries, expressions and types among them go to the parser proper.
 
+use std::collections::HashMap;
+
 use planforge_binder::unresolved::{Expression, Name, Relation};
 use planforge_ir::{DataType, Error, Result, Span};
 use sqlparser::tokenizer::Token;
@@ -11,6 +13,8 @@ use crate::tokens::Lexeme;
 #[derive(Clone, Copy)]
 pub(super) struct Words<'a> {
     pub script: &'a str,
+    /// The value of each parameter marker, by its first byte.
+    pub arguments: &'a HashMap<usize, Expression>,
     pub rest: &'a [Lexeme],
     /// The byte after the statement.
     pub end: usize,
@@ -169,7 +173,11 @@ impl<'a> Words<'a> {
     /// Takes all that is left as a query.
     pub fn query(&mut self) -> Result<Relation> {
         let lexemes = self.advance(self.rest.len());
-        self.source(lexemes, "a query")?.read(Source::query)
+        let query = self.source(lexemes, "a query")?.read(Source::query)?;
+        Ok(Relation::new(
+            query.kind().clone(),
+            lexemes.iter().map(|lexeme| lexeme.span).reduce(planforge_ir::Span::cover),
+        ))
     }
 
     pub fn expression(&self, lexemes: &[Lexeme]) -> Result<Expression> {
@@ -181,6 +189,11 @@ impl<'a> Words<'a> {
     }
 
     fn source(&self, lexemes: &[Lexeme], what: &str) -> Result<Source<'a>> {
-        if lexemes.is_empty() { Err(self.expected(what)) } else { Source::new(self.script, lexemes) }
+        if lexemes.is_empty() {
+            return Err(self.expected(what));
+        }
+        let mut source = Source::new(self.script, lexemes)?;
+        source.constants.extend(self.arguments.clone());
+        Ok(source)
     }
 }
