@@ -44,7 +44,9 @@ class Runner(doctest.DocTestRunner):
         super().__init__(optionflags=FLAGS)
         self.faults: list[tuple[str, str]] = []
 
-    def report_failure(self, out: Callable[[str], object], test: doctest.DocTest, example: doctest.Example, got: str) -> None:
+    def report_failure(
+        self, out: Callable[[str], object], test: doctest.DocTest, example: doctest.Example, got: str
+    ) -> None:
         def pieces(text: str) -> list[str]:
             return sorted(re.split(r"\n|Row", re.sub(r"[ \[\]]|, (?=Row)", "", text.strip())))
 
@@ -64,7 +66,9 @@ class Runner(doctest.DocTestRunner):
             verdict = self.refusal(got)
         self.faults.append((verdict, f"{example.source}expected:\n{example.want}got:\n{got[-1500:]}"))
 
-    def report_unexpected_exception(self, out: Callable[[str], object], test: doctest.DocTest, example: doctest.Example, exc_info: Any) -> None:
+    def report_unexpected_exception(
+        self, out: Callable[[str], object], test: doctest.DocTest, example: doctest.Example, exc_info: Any
+    ) -> None:
         self.faults.append((self.refusal(str(exc_info[1])), f"{example.source}{str(exc_info[1])[:400]}"))
 
     @staticmethod
@@ -99,7 +103,9 @@ def run(address: str, tests: dict[str, doctest.DocTest]) -> dict[str, list[tuple
 
 def find_tests(pattern: str) -> dict[str, doctest.DocTest]:
     modules = [importlib.import_module(f"pyspark.sql.{name}") for name in MODULES]
-    tests = {test.name.removeprefix("pyspark.sql."): test for own in modules for test in doctest.DocTestFinder().find(own)}
+    tests = {
+        test.name.removeprefix("pyspark.sql."): test for own in modules for test in doctest.DocTestFinder().find(own)
+    }
     is_run = {name: any(not own.options.get(doctest.SKIP) for own in test.examples) for name, test in tests.items()}
     return {name: test for name, test in tests.items() if is_run[name] and re.search(pattern, name)}
 
@@ -140,7 +146,9 @@ def main() -> int:
             if own:
                 print(f"{name} {verdict}", *(text for kind, text in own if options.verbose or kind == WRONG), sep="\n")
     for group, tally in tallies.items():
-        print(f"{group}: {tally.total()} docstrings;", "; ".join(f"{count} {kind}" for kind, count in tally.most_common()))
+        print(
+            f"{group}: {tally.total()} docstrings;", "; ".join(f"{count} {kind}" for kind, count in tally.most_common())
+        )
     outside = tallies["outside functions"]
     return int(outside["passes"] < LEAST_SHARE * outside.total() or any(tally[WRONG] for tally in tallies.values()))
 

@@ -90,12 +90,18 @@ def open_pyspark(tables: Tables, remote: str) -> Engine:
 
     spark = SparkSession.builder.remote(remote).create()
     for name, path in tables.items():
-        reader = spark.read.format("csv").options(header=True, inferSchema=True) if path.suffix == ".csv" else spark.read
+        reader = (
+            spark.read.format("csv").options(header=True, inferSchema=True) if path.suffix == ".csv" else spark.read
+        )
         reader.load(str(path.resolve())).createTempView(name)
     return lambda sql: spark.sql(sql).toArrow()
 
 
-ENGINES: dict[str, Callable[[Tables, int], Engine]] = {"duckdb": open_duckdb, "datafusion": open_datafusion, "polars": open_polars}
+ENGINES: dict[str, Callable[[Tables, int], Engine]] = {
+    "duckdb": open_duckdb,
+    "datafusion": open_datafusion,
+    "polars": open_polars,
+}
 
 
 def measure(engine: Engine, sql: str, answer: str) -> dict[str, float]:

@@ -10,11 +10,10 @@ const SMALL_TABLE_ROWS: f64 = 100_000.0;
 /// A volatile function takes its seed last, as a constant.
 pub fn numbers_rows(operator: &Operator) -> bool {
     let is_seeded = |call: &Expr| {
-        let Op::Call(function) = call.op() else { return false };
         let is_constant = |arg: &Expr| arg.columns().is_empty() && safety(arg) != Safety::Volatile;
         let is_source =
             || safety(call) == Safety::Volatile && call.args().iter().all(|arg| safety(arg) != Safety::Volatile);
-        function.name == "monotonically_increasing_id" || (call.args().last().is_some_and(is_constant) && is_source())
+        matches!(call.op(), Op::Call(_)) && call.args().last().is_some_and(is_constant) && is_source()
     };
     let volatile = operator.expressions().into_iter().filter(|expr| safety(expr) == Safety::Volatile);
     volatile.flat_map(Expr::parts).any(is_seeded)

@@ -99,10 +99,9 @@ impl Binder<'_> {
         if let Some((name, _)) = columns.iter().find(|(name, _)| !seen.insert(name.key())) {
             return Err(Error::new("COLUMN_ALREADY_EXISTS", format!("The column `{}` is given twice.", name.text)));
         }
-        let named = columns.iter().map(|(name, value)| {
-            let value = if let ExpressionKind::Alias(inner, _) = value.kind() { inner } else { value };
-            Expression::new(ExpressionKind::Alias(value.clone(), name.clone()), value.span())
-        });
+        let named = columns
+            .iter()
+            .map(|(name, value)| Expression::new(ExpressionKind::Alias(value.unnamed(), name.clone()), value.span()));
         let items = [Expression::new(ExpressionKind::Star(Vec::new()), None)].into_iter().chain(named).collect();
         let bound = self.select(&Relation::new(RelationKind::Project(input.clone(), items), None))?;
         let all = bound.scope.attributes();

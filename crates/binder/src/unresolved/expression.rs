@@ -106,6 +106,11 @@ impl Expression {
         self.span
     }
 
+    /// The expression without any alias.
+    pub fn unnamed(&self) -> Expression {
+        if let ExpressionKind::Alias(value, _) = self.kind() { value.unnamed() } else { self.clone() }
+    }
+
     /// The same expression at another place, such as one that takes in its parentheses.
     pub fn at(mut self, span: Span) -> Expression {
         self.span = Some(span);

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use planforge_ir::{JoinKind, Span, with_stack};
+use planforge_ir::{DataType, JoinKind, Span, Value, with_stack};
 use planforge_storage::Source;
 
-use super::{Edit, Expression, LateralView, Name, Pivot, Unpivot};
+use super::{Edit, Expression, ExpressionKind, LateralView, Name, Pivot, Unpivot};
 use crate::HeldRows;
 
 /// An operator with its inputs, and its place in the script.
@@ -112,6 +112,19 @@ pub enum Grouping {
     /// Grouping sets, with every ROLLUP and CUBE written out: all keys in the order of their bits in `grouping_id()`,
     /// and for each set the places of its keys. A key may be listed twice.
     Sets(Vec<Expression>, Vec<Vec<usize>>),
+}
+
+impl Grouping {
+    /// What to group by for each of the first items of a select list. An integer would be taken for a position.
+    pub fn keys_of(items: &[Expression]) -> Vec<Expression> {
+        let key = |(place, item): (i64, &Expression)| match item.unnamed().kind() {
+            ExpressionKind::Literal(_, data_type) if data_type.is_integer() => {
+                Expression::new(ExpressionKind::Literal(Value::Integer(place), DataType::Int32), None)
+            }
+            _ => item.unnamed(),
+        };
+        (1..).zip(items).map(key).collect()
+    }
 }
 
 /// What a sort orders by.

@@ -176,11 +176,13 @@ def tls_is_spoken():
 
 
 def keep_asking(deadline, answers):
-    spark = session()
-    while time.monotonic() < deadline:
+    spark, count = session(), 0
+    while count == 0 or time.monotonic() < deadline:
         count = random.randint(1, 30) * 10_000
         ids = spark.range(count)
-        groups = ids.join(ids.withColumn("twice", F.col("id") * 2), "id").groupBy(F.col("id") % 1000).agg(F.sum("twice"))
+        groups = (
+            ids.join(ids.withColumn("twice", F.col("id") * 2), "id").groupBy(F.col("id") % 1000).agg(F.sum("twice"))
+        )
         assert sum(row[1] for row in groups.collect()) == count * (count - 1)
         assert failure(ids.select(F.col("id") / 0).collect).getCondition() == "DIVIDE_BY_ZERO"
         with answers.get_lock():
@@ -188,11 +190,13 @@ def keep_asking(deadline, answers):
     spark.stop()
 
 
-def ask_without_end():
-    ids = session().range(3_000_000)
-    ids.join(ids.select(F.col("id").alias("key"), F.col("id").cast("string").alias("text")), F.expr("id = key")).crossJoin(
-        ids.sparkSession.range(10**9).toDF("n")
-    ).agg(F.max(F.hash("text", "n"))).collect()
+def ask_without_end(ready):
+    spark = session()
+    ids, texts = spark.range(10**15), spark.range(1_000_000).select(F.col("id").alias("key"), F.hex("id").alias("text"))
+    endless = ids.join(texts, ids.id % 1_000_000 == texts.key).agg(F.max(F.hash("id", "text")))
+    assert endless.columns
+    ready.release()
+    endless.collect()
 
 
 def many_clients_get_right_answers():
@@ -203,10 +207,12 @@ def many_clients_get_right_answers():
     for client in clients:
         client.start()
     while time.monotonic() < deadline:
-        doomed = [context.Process(target=ask_without_end) for _ in range(4)]
+        ready = context.Semaphore(0)
+        doomed = [context.Process(target=ask_without_end, args=(ready,)) for _ in range(4)]
         for client in doomed:
             client.start()
-        time.sleep(5)
+        assert all(ready.acquire(timeout=120) for _ in doomed)
+        time.sleep(3)
         for client in doomed:
             client.kill()
             kills += 1

@@ -60,11 +60,7 @@ pub fn written_column(text: &str) -> Result<Expression> {
 }
 
 pub fn alias(value: Expression, name: &str) -> Expression {
-    expression(ExpressionKind::Alias(unnamed(&value), Name::new(name)))
-}
-
-pub fn unnamed(value: &Expression) -> Expression {
-    if let ExpressionKind::Alias(inner, _) = value.kind() { unnamed(inner) } else { value.clone() }
+    expression(ExpressionKind::Alias(value.unnamed(), Name::new(name)))
 }
 
 pub fn ascending(expression: Expression) -> SortItem {

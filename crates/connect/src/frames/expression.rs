@@ -14,7 +14,7 @@ use planforge_connect_proto::{self as proto, types};
 use planforge_ir::{DataType, Value};
 
 use super::Converter;
-use super::build::{alias, ascending, constant, expression, int, long, plain_call, unnamed};
+use super::build::{alias, ascending, constant, expression, int, long, plain_call};
 use super::literal::literal;
 use crate::failure::{malformed, required};
 use crate::schema;
@@ -148,7 +148,7 @@ impl<'a> Converter<'a> {
         }
         let input = self.part(cast.expr.as_deref())?;
         let value = expression(ExpressionKind::Cast {
-            input: unnamed(&input),
+            input: input.unnamed(),
             to,
             is_try: cast.eval_mode() == cast::EvalMode::Try,
         });

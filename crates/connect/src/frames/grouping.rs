@@ -1,45 +1,34 @@
 //! `groupBy`, `rollup`, `cube`, `groupingSets` and `pivot`.
 
 use planforge::{Error, Result};
-use planforge_binder::unresolved::{
-    Expression, ExpressionKind, Grouping, GroupingSets, Ordering, Pivot, Relation, RelationKind,
-};
+use planforge_binder::unresolved::{Expression, Grouping, GroupingSets, Ordering, Pivot, Relation, RelationKind};
 use planforge_connect_proto as proto;
 use planforge_connect_proto::aggregate::GroupType;
 
 use super::Converter;
-use super::build::{alias, ascending, column, constant, first_rows, int, project, relation, unnamed, values_of};
+use super::build::{alias, ascending, column, constant, first_rows, project, relation, values_of};
 use super::literal::literal;
 use crate::failure::{malformed, required};
 
 /// Spark's `spark.sql.pivotMaxValues`.
 const MAX_PIVOT_VALUES: i32 = 10_000;
 
-/// What to group by for the item at this place of the select list, where an integer would be taken for a position.
-fn key((place, item): (i32, &Expression)) -> Expression {
-    match unnamed(item).kind() {
-        ExpressionKind::Literal(_, data_type) if data_type.is_integer() => int(place),
-        _ => unnamed(item),
-    }
-}
-
 impl<'a> Converter<'a> {
     pub(super) fn aggregate(&mut self, frame: &proto::Relation, aggregate: &'a proto::Aggregate) -> Result<Relation> {
         let (items, aggregates) =
             (self.expressions(&aggregate.grouping_expressions)?, self.expressions(&aggregate.aggregate_expressions)?);
-        let keys = Vec::from_iter((1..).zip(&items).map(key));
+        let keys = Grouping::keys_of(&items);
         let units = || keys.iter().map(|key| vec![key.clone()]).collect();
         let grouping = match aggregate.group_type() {
             GroupType::Groupby => Grouping::Keys(keys),
             GroupType::Rollup => GroupingSets::rollup(units()).into(),
             GroupType::Cube => GroupingSets::cube(units())?.into(),
             GroupType::GroupingSets => {
-                let add =
-                    |sets: GroupingSets, set: &'a proto::aggregate::GroupingSets| {
-                        Result::<_>::Ok(sets.chain(GroupingSets::one(
-                            self.expressions(&set.grouping_set)?.iter().map(unnamed).collect(),
-                        )))
-                    };
+                let add = |sets: GroupingSets, set: &'a proto::aggregate::GroupingSets| {
+                    Result::<_>::Ok(sets.chain(GroupingSets::one(
+                        self.expressions(&set.grouping_set)?.iter().map(Expression::unnamed).collect(),
+                    )))
+                };
                 aggregate.grouping_sets.iter().try_fold(GroupingSets::none(keys), add)?.into()
             }
             GroupType::Pivot => {

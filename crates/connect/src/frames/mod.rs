@@ -25,7 +25,7 @@ use planforge_connect_proto::set_operation::SetOpType;
 use planforge_connect_proto::{self as proto, catalog};
 use planforge_ir::JoinKind;
 
-use self::build::{alias, annotated, int, relation, renamed, unnamed};
+use self::build::{alias, annotated, int, relation, renamed};
 pub use self::build::{constant, first_rows, rows_as_values, text, values_of};
 pub use self::sources::source;
 use crate::failure::{malformed, required};
@@ -140,7 +140,7 @@ impl<'a> Converter<'a> {
                 let columns = own
                     .aliases
                     .iter()
-                    .map(|named| Ok((Name::new(required(named.name.first())?), unnamed(&self.alias(named)?))));
+                    .map(|named| Ok((Name::new(required(named.name.first())?), self.alias(named)?.unnamed())));
                 let edit = Edit::WithColumns(columns.collect::<Result<_>>()?);
                 Ok(annotated(self.edit(edit, &own.input)?, expression::metadata(&own.aliases)))
             }

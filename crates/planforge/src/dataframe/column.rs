@@ -119,7 +119,7 @@ impl Column {
 
     /// The same column under a name.
     pub fn alias(self, name: &str) -> Column {
-        self.then(|value| Ok(ExpressionKind::Alias(unnamed(&value), Name::new(name))))
+        self.then(|value| Ok(ExpressionKind::Alias(value.unnamed(), Name::new(name))))
     }
 
     /// A name for each column of a generator, such as `posexplode`.
@@ -140,7 +140,7 @@ impl Column {
     fn converted(self, data_type: &str, is_try: bool) -> Column {
         let to = planforge_sql::parse_type(data_type).map_err(|error| error.in_file("<type>", data_type));
         self.then(|input| {
-            let cast = ExpressionKind::Cast { input: unnamed(&input), to: to?, is_try };
+            let cast = ExpressionKind::Cast { input: input.unnamed(), to: to?, is_try };
             Ok(match input.kind() {
                 ExpressionKind::Alias(_, name) => ExpressionKind::Alias(Expression::new(cast, None), name.clone()),
                 _ => cast,
@@ -203,11 +203,6 @@ impl Column {
     pub fn desc(self) -> SortKey {
         SortKey { column: self, direction: Direction { descending: true, nulls_first: false } }
     }
-}
-
-/// The expression without its alias.
-pub(super) fn unnamed(expression: &Expression) -> Expression {
-    if let ExpressionKind::Alias(value, _) = expression.kind() { value.clone() } else { expression.clone() }
 }
 
 impl SortKey {

@@ -1,10 +1,10 @@
 //! Groups, subtotals and pivots.
 
 use arrow::array::AsArray;
-use planforge_binder::unresolved::{Expression, ExpressionKind, Grouping, GroupingSets, Pivot, RelationKind};
+use planforge_binder::unresolved::{Grouping, GroupingSets, Pivot, RelationKind};
 use planforge_ir::{Error, Result};
 
-use super::column::{expressions, unnamed};
+use super::column::expressions;
 use super::functions::{col, count, lit};
 use super::{Column, DataFrame, Operand};
 use crate::Session;
@@ -56,22 +56,12 @@ impl DataFrame {
     }
 }
 
-/// What to group by for the item at this place of the select list, where an integer would be taken for a position.
-fn key((place, item): (usize, &Expression)) -> Result<Expression> {
-    match unnamed(item).kind() {
-        ExpressionKind::Literal(_, data_type) if data_type.is_integer() => {
-            lit(i32::try_from(place + 1).unwrap_or(i32::MAX)).expression
-        }
-        _ => Ok(unnamed(item)),
-    }
-}
-
 impl GroupedData {
     /// A row for each group, with its keys and then these aggregates.
     pub fn agg(&self, aggregates: impl IntoIterator<Item = Column>) -> DataFrame {
         self.input.then(|input| {
             let (items, aggregates) = (expressions(self.keys.clone())?, expressions(aggregates)?);
-            let keys: Vec<_> = items.iter().enumerate().map(key).collect::<Result<_>>()?;
+            let keys = Grouping::keys_of(&items);
             let units = || keys.iter().map(|key| vec![key.clone()]).collect();
             let grouping = match &self.shape {
                 Shape::Plain => Grouping::Keys(keys),

@@ -5,7 +5,7 @@ use planforge_binder::unresolved::{
 };
 use planforge_ir::{Error, JoinKind, Result};
 
-use super::column::{expressions, name_parts, sort_items, unnamed};
+use super::column::{expressions, name_parts, sort_items};
 use super::functions::lit;
 use super::{Column, DataFrame, Operand, SortKey, names};
 
@@ -55,7 +55,7 @@ impl DataFrame {
     /// Replaces or adds several columns at once.
     pub fn with_columns(&self, columns: impl IntoIterator<Item = (impl AsRef<str>, Column)>) -> DataFrame {
         let named =
-            columns.into_iter().map(|(name, value)| Ok((Name::new(name.as_ref()), unnamed(&value.expression?))));
+            columns.into_iter().map(|(name, value)| Ok((Name::new(name.as_ref()), value.expression?.unnamed())));
         self.edit(named.collect::<Result<_>>().map(Edit::WithColumns))
     }
 
