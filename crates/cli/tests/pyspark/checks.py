@@ -96,8 +96,10 @@ def explain_shows_both_plans():
 
 def an_interrupt_stops_the_work():
     spark, errors = session(), []
-    query = threading.Thread(target=lambda: errors.append(failure(spark.sql(ENDLESS).collect)))
+    endless = spark.sql(ENDLESS)
+    query = threading.Thread(target=lambda: errors.append(failure(endless.collect)))
     query.start()
+    time.sleep(1)
     until(spark.interruptAll)
     query.join()
     assert errors[0].getCondition() == "OPERATION_CANCELED"
