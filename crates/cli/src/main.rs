@@ -1,6 +1,7 @@
 //! The `planforge` command line. Results go to standard output and all else to standard error. It exits with 0 on
 //! success, 1 on a refusal or failure, and 2 on a wrong call.
 
+mod allocator;
 mod commands;
 mod destination;
 mod explanation;
@@ -12,9 +13,6 @@ mod ticker;
 use std::process::ExitCode;
 
 use clap::Parser;
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// A programmable query optimizer for Spark SQL
 #[derive(Parser)]

@@ -55,8 +55,8 @@ pub struct Options {
     pub reattach_timeout: Duration,
     /// Takes what the optimizer and the readers have to say.
     pub warn: fn(&[String]),
-    /// Is called while no query runs. An allocator returns memory only when it is used, or asked to.
-    pub release_memory: fn(),
+    /// Is told twice a second whether all clients have been quiet, so that it can give memory back.
+    pub set_idle: fn(bool),
 }
 
 /// A certificate chain and its private key, in PEM.

@@ -26,7 +26,7 @@ pub struct Sessions {
     session_timeout: Duration,
     reattach_timeout: Duration,
     warn: fn(&[String]),
-    release_memory: fn(),
+    set_idle: fn(bool),
 }
 
 /// One client's session.
@@ -44,8 +44,8 @@ pub struct Client {
 impl Sessions {
     pub fn new(template: Host, options: &Options) -> Sessions {
         let tables = Arc::new(Mutex::new(Arc::new(template.catalog().clone())));
-        let &Options { session_timeout, reattach_timeout, warn, release_memory, .. } = options;
-        Sessions { template, tables, open: Mutex::default(), session_timeout, reattach_timeout, warn, release_memory }
+        let &Options { session_timeout, reattach_timeout, warn, set_idle, .. } = options;
+        Sessions { template, tables, open: Mutex::default(), session_timeout, reattach_timeout, warn, set_idle }
     }
 
     pub fn find(&self, key: &SessionKey) -> Option<Arc<Client>> {
@@ -103,9 +103,7 @@ impl Sessions {
                 self.close(&key);
             }
         }
-        if is_idle {
-            (self.release_memory)();
-        }
+        (self.set_idle)(is_idle);
     }
 
     pub fn interrupt_all(&self) {

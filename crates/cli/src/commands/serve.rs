@@ -54,7 +54,7 @@ pub fn execute(arguments: &Arguments) -> Result<(), Failure> {
         session_timeout: Duration::from_secs(arguments.session_timeout),
         reattach_timeout: Duration::from_secs(arguments.reattach_timeout),
         warn,
-        release_memory: || mimalloc::collect(true),
+        set_idle: crate::allocator::set_idle,
     };
     let server = Server::bind((&arguments.host, arguments.port), arguments.session.session()?, options)?;
     // If standard error is closed, nobody is waiting for this.

@@ -222,7 +222,7 @@ def many_clients_get_right_answers():
         client.join()
     assert [client.exitcode for client in clients] == [0] * 12 and answers.value >= 12
     until(lambda: not is_working())
-    until(lambda: server_status("RssAnon") < level + 100_000)
+    until(lambda: server_status("RssAnon") < level + 40_000)
     sizes = f"{level} kB before, {server_status('VmHWM')} at the peak, {server_status('RssAnon')} after"
     print(f"{answers.value} rounds, {kills} kills; {sizes}")
 
