@@ -21,6 +21,8 @@ const WORKERS: usize = 3;
 const LONGEST_RANGE: u64 = 1_000;
 const MOST_PAIRS: usize = 5_000;
 const MOST_WAYS: usize = 24;
+/// That all operators together take in. The runs of nested subqueries multiply.
+const MOST_ROWS: usize = 200_000;
 
 /// Each worker's rows.
 type Spread = [Vec<Row>; WORKERS];
@@ -62,6 +64,7 @@ pub(crate) fn outcomes(plan: &Plan, database: &Database) -> Vec<Outcome> {
             copies: Some(Copies::default()),
             shared: BTreeMap::new(),
             allocator: ColumnAllocator::default(),
+            rows_taken: 0,
         };
         outcomes.push(run.plan(plan).map(|spread| {
             let mut result = rows::pick(&sorted_columns(plan), &spread.concat(), plan.columns());
@@ -79,7 +82,9 @@ pub(crate) fn outcomes(plan: &Plan, database: &Database) -> Vec<Outcome> {
 /// The rows of a query, logical or physical, in no order. Where it has a choice, it makes the first.
 pub fn interpret(query: &Query, scan: &dyn Fn(&Scan) -> Vec<Row>) -> Result<Vec<Row>> {
     let (choices, allocator) = (&mut Choices::default(), query.allocator.clone());
-    let all = Run { scan, choices, copies: None, shared: BTreeMap::new(), allocator }.plan(&query.plan)?.concat();
+    let all = Run { scan, choices, copies: None, shared: BTreeMap::new(), allocator, rows_taken: 0 }
+        .plan(&query.plan)?
+        .concat();
     let outputs = Vec::from_iter(query.outputs.iter().map(|output| output.column.clone()));
     Ok(rows::pick(&outputs, &all, query.plan.columns()))
 }
@@ -91,6 +96,7 @@ struct Run<'a> {
     copies: Option<Copies>,
     shared: BTreeMap<SharedId, Spread>,
     allocator: ColumnAllocator,
+    rows_taken: usize,
 }
 
 fn deal(all: Vec<Row>) -> Spread {
@@ -118,6 +124,12 @@ impl Run<'_> {
             return Ok(self.shared[id].clone());
         }
         let inputs = plan.inputs().iter().map(|input| self.plan(input)).collect::<Result<Vec<_>>>()?;
+        let taken: usize = inputs.iter().flatten().map(Vec::len).sum();
+        // A window looks through its rows again for each one's frame.
+        self.rows_taken += if matches!(operator, Operator::Window(_)) { taken * taken } else { taken };
+        if self.rows_taken > MOST_ROWS {
+            return Err(Stop::TooLarge);
+        }
         if operator.expressions().into_iter().any(Expr::has_subquery) {
             return self.with_subqueries(plan, &inputs);
         }
