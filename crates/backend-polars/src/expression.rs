@@ -95,8 +95,9 @@ impl Lowering<'_> {
         data_type: pl::DataType,
         body: impl Fn(&[pl::Column]) -> Result<Series> + Send + Sync + 'static,
     ) -> pl::Expr {
-        let failure = self.failure.clone();
-        let run = move |inputs: &mut [pl::Column]| match body(inputs) {
+        let (failure, interrupt) = (self.failure.clone(), self.resources.interrupt.clone());
+        // Polars cannot be stopped from outside, but it stops when a function fails.
+        let run = move |inputs: &mut [pl::Column]| match interrupt.check().and_then(|()| body(inputs)) {
             Ok(result) => Ok(result.with_name(inputs[0].name().clone()).into_column()),
             Err(error) => Err(reported(&failure, error)),
         };
