@@ -3,9 +3,9 @@
 use std::fmt::Display;
 
 use planforge_ir::print::literal;
-use planforge_ir::{Column, ColumnSet, Error, Operator, Plan, Query};
+use planforge_ir::{Error, Operator, Plan, Query};
 use planforge_verify::generate::{Generated, Purpose};
-use planforge_verify::{Mismatch, Row, Stop};
+use planforge_verify::{Mismatch, Row, Stop, computes_unread_column};
 
 use crate::report::Report;
 use crate::world::World;
@@ -73,11 +73,10 @@ pub fn check_new_error(
 /// A rewrite may lose an error, and so may a backend that can stop early, or leave out a column that nothing reads.
 pub fn check_lost_error(world: &World, physical: &Query, reference: &Stop) -> Result<(), Fault> {
     let can_stop_early = |node: &Plan| matches!(node.operator(), Operator::Limit(_)) || node.inputs().len() > 1;
-    let delivered = physical.outputs.iter().map(|output| output.column.id).collect();
     match reference {
         Stop::Failed(error, _)
             if !physical.plan.nodes().any(can_stop_early)
-                && !computes_unread_column(&physical.plan, &delivered)
+                && !computes_unread_column(physical)
                 && matches!(world.interpret(physical), Err(Stop::Failed(_, None))) =>
         {
             Err(Fault::new("the backend loses an error", error))
@@ -88,17 +87,4 @@ pub fn check_lost_error(world: &World, physical: &Query, reference: &Stop) -> Re
 
 fn has_subquery(plan: &Plan) -> bool {
     plan.nodes().any(|node| node.subqueries().next().is_some())
-}
-
-fn computes_unread_column(plan: &Plan, read_above: &ColumnSet) -> bool {
-    let [input] = plan.inputs() else { return false };
-    let is_computed = |column: &&Column| match plan.operator() {
-        // Its results may have the ids of its arguments.
-        Operator::HashAggregate(aggregate) => !aggregate.keys.contains(column),
-        _ => !input.column_set().contains(column.id),
-    };
-    let mut read = plan.operator().columns_read();
-    read.extend(read_above.iter());
-    plan.columns().iter().filter(is_computed).any(|column| !read_above.contains(column.id))
-        || computes_unread_column(input, &read)
 }

@@ -1,7 +1,7 @@
 //! A session's rules: the built-in ones, which a process loads once, and the user's files.
 
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Once};
 use std::time::{Duration, Instant};
 
 use planforge_ir::{Error, Result};
@@ -24,24 +24,50 @@ pub struct RuleSummary {
     pub sentence: String,
 }
 
+/// With the time that they took to load.
+static BUILT_IN: LazyLock<(Result<RuleSet>, Duration)> = LazyLock::new(|| {
+    let (start, mut set) = (Instant::now(), RuleSet::default());
+    let loaded = planforge_rules::FILES.iter().try_for_each(|(name, text)| set.load(name, text));
+    (loaded.map(|()| set), start.elapsed())
+});
+
+pub(crate) fn built_in() -> Result<&'static RuleSet> {
+    BUILT_IN.0.as_ref().map_err(Error::clone)
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Rules {
-    pub set: RuleSet,
-    pub load_time: Duration,
+    /// None while they are just the built-in ones.
+    changed: Option<RuleSet>,
+    files_time: Duration,
 }
 
 impl Rules {
-    pub fn built_in() -> Result<Rules> {
-        static BUILT_IN: LazyLock<Result<Rules>> = LazyLock::new(|| {
-            let (start, mut set) = (Instant::now(), RuleSet::default());
-            planforge_rules::FILES.iter().try_for_each(|(name, text)| set.load(name, text))?;
-            Ok(Rules { set, load_time: start.elapsed() })
-        });
-        BUILT_IN.clone()
+    /// The built-in rules load on another thread, while this one parses its first query and reads footers.
+    pub fn new() -> Rules {
+        static STARTED: Once = Once::new();
+        // Without a thread they load when they are needed.
+        STARTED.call_once(|| drop(std::thread::Builder::new().spawn(|| LazyLock::force(&BUILT_IN))));
+        Rules { changed: None, files_time: Duration::ZERO }
+    }
+
+    pub fn set(&self) -> Result<&RuleSet> {
+        self.changed.as_ref().map_or_else(|| Ok(built_in()?), Ok)
+    }
+
+    /// Waits for them to be loaded.
+    pub fn load_time(&self) -> Duration {
+        BUILT_IN.1 + self.files_time
+    }
+
+    pub fn disable(&mut self, name: &str) -> Result<()> {
+        let set = self.set()?.clone();
+        self.changed.insert(set).disable(name)
     }
 
     pub fn summaries(&self) -> Vec<RuleSummary> {
-        let rules = self.set.files().flat_map(|file| file.rules.iter().map(move |rule| (file, rule)));
+        let files = self.set().into_iter().flat_map(RuleSet::files);
+        let rules = files.flat_map(|file| file.rules.iter().map(move |rule| (file, rule)));
         let summaries = rules.map(|(file, rule)| RuleSummary {
             name: rule.name.clone(),
             phase: rule.phase.name(),
@@ -53,8 +79,8 @@ impl Rules {
 
     /// Checks a rule among the built-in ones alone, so that no other rule of the user's can have it blamed.
     pub fn check(&self, name: &str) -> Result<Verdict> {
-        let (file, rule) = self.set.named(name)?;
-        let mut set = Rules::built_in()?.set;
+        let (file, rule) = self.set()?.named(name)?;
+        let mut set = built_in()?.clone();
         if set.named(name).is_err() {
             set.add_alone(file, rule);
         }
@@ -63,12 +89,12 @@ impl Rules {
 
     /// Adds all the rules at a path, or none.
     pub fn load(&mut self, path: &Path) -> Result<()> {
-        let (start, mut set) = (Instant::now(), self.set.clone());
+        let (mut set, start) = (self.set()?.clone(), Instant::now());
         for file in rule_files(path)? {
             set.load(&file.display().to_string(), &read_text(&file)?.replace("\r\n", "\n"))?;
         }
-        self.set = set;
-        self.load_time += start.elapsed();
+        self.changed = Some(set);
+        self.files_time += start.elapsed();
         Ok(())
     }
 }

@@ -136,6 +136,9 @@ impl<'a> Contest<'a> {
                 if self.options.shuffle {
                     timing.shuffled = Some(shuffle(query, &planned, invocation, &references.ours)?);
                 }
+                if self.options.one_thread {
+                    timing.on_one_and_all = Some(on_one_and_all(query, runs, invocation, &references.ours)?);
+                }
                 Ok(Outcome::Timed(usual.insert((planned, timing)).1.clone()))
             });
             for variant in &self.variants {
@@ -227,6 +230,20 @@ fn shuffle(
         best[form] = best[form].min(checked(query, references, invocation.run(&forms[form])?)?.seconds);
     }
     Ok(Shuffled::Seconds(best[0], best[1]))
+}
+
+/// The median seconds on one thread and on all. They take turns, as a shuffled query does.
+fn on_one_and_all(
+    query: &Query,
+    runs: usize,
+    invocation: &Invocation,
+    references: &[(Source, Reference)],
+) -> Result<[f64; 2]> {
+    let (ways, mut usages) = ([invocation.on_one_thread(), invocation.clone()], [Vec::new(), Vec::new()]);
+    for way in [0, 1].repeat(runs) {
+        usages[way].push(checked(query, references, ways[way].run(&query.sql())?)?);
+    }
+    Ok(usages.map(|runs| Timing::of(runs).median_seconds))
 }
 
 /// One run to warm up and `runs` that count, each checked against every reference.

@@ -51,6 +51,9 @@ pub struct Options {
     /// Also plan each query with its FROM lists shuffled, and compare the times if the plan differs.
     #[arg(long)]
     pub shuffle: bool,
+    /// Also let each query take turns on one thread and on all, and compare the times.
+    #[arg(long)]
+    pub one_thread: bool,
     /// Timed runs of each query, after one to warm up.
     #[arg(long, default_value = "5")]
     pub runs: NonZeroUsize,

@@ -129,6 +129,13 @@ impl Invocation {
         copy
     }
 
+    pub fn on_one_thread(&self) -> Self {
+        let mut copy = self.clone();
+        let place = copy.arguments.iter().position(|argument| argument == "--threads");
+        place.into_iter().for_each(|place| copy.arguments[place + 1] = "1".into());
+        copy
+    }
+
     /// Times one whole `planforge run` process.
     pub fn run(&self, sql: &str) -> Result<(Usage, Answer)> {
         let (usage, output) = self.call("run", "arrow", sql)?;

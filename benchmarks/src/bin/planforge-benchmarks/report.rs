@@ -113,6 +113,9 @@ pub struct Timing {
     pub handed_back: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shuffled: Option<Shuffled>,
+    /// The median seconds on one thread and on all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub on_one_and_all: Option<[f64; 2]>,
     pub runs: Vec<Usage>,
 }
 
@@ -129,6 +132,7 @@ impl Timing {
             estimate_errors: Vec::new(),
             handed_back: Vec::new(),
             shuffled: None,
+            on_one_and_all: None,
             runs,
         }
     }

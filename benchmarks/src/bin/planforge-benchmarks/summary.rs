@@ -22,7 +22,9 @@ pub fn summary(report: &Report) -> Vec<String> {
         let comparisons =
             comparisons.chain(variants.map(|other| worth(report, *own, *other))).chain(shuffles(report, *own));
         lines.push(format!("- **{}**", report.entrants[*own]));
-        lines.extend(comparisons.chain(planning(&timings)).map(|line| format!("  - {line}")));
+        lines.extend(
+            comparisons.chain(gain_of_threads(&timings)).chain(planning(&timings)).map(|line| format!("  - {line}")),
+        );
     }
     lines
 }
@@ -84,6 +86,12 @@ fn shuffles(report: &Report, own: usize) -> Option<String> {
             worst.unwrap_or_default()
         )
     })
+}
+
+fn gain_of_threads(timings: &[&Timing]) -> Option<String> {
+    let pairs = timings.iter().filter_map(|timing| timing.on_one_and_all);
+    let [one, all] = pairs.reduce(|a, b| [a[0] + b[0], a[1] + b[1]])?.map(|seconds| seconds * 1e3);
+    Some(format!("{:.2} times as fast as on one thread, taking turns: {all:.0} ms against {one:.0} ms.", one / all))
 }
 
 fn planning(timings: &[&Timing]) -> Vec<String> {

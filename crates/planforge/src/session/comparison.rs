@@ -13,7 +13,7 @@ use planforge_verify::{Latitude, Mismatch, Row, Verdict, first_out_of_order, row
 
 use super::inspection::relation;
 use crate::comparison::{Agreement, Comparison, Disagreement, Run};
-use crate::rules::Rules;
+use crate::rules;
 use crate::{Notices, Session, Statement, available_backends, backends};
 
 const UNOPTIMIZED: &str = "unoptimized";
@@ -87,12 +87,12 @@ impl Trial<'_> {
     fn new(session: &Session, query: Query) -> Result<Trial<'_>> {
         let (shown, (query, order)) = (query.outputs.len(), with_sort_keys(query));
         let budget = (WORK.0 + WORK.1 * stored_values(&planforge_optimizer::estimate(&query.plan)?)) as u64;
-        let built_in = Rules::built_in()?.set;
+        let built_in = rules::built_in()?.clone();
         Ok(Trial { session, query, remote: None, shown, order, built_in, budget, latitude: OnceCell::new() })
     }
 
     fn compare(&self) -> Result<Comparison> {
-        let rules = &self.session.rules.set;
+        let rules = self.session.rules.set()?;
         let mut answers = Vec::from_iter(
             available_backends()
                 .chain(self.remote.as_ref().map(|_| backends::SPARK))
@@ -232,7 +232,7 @@ impl Trial<'_> {
     /// it can bear.
     fn culprits(&self, wrong: &Answer, baseline: &Answer) -> Result<Vec<String>> {
         let without = |off: &[String]| {
-            let mut rules = self.session.rules.set.clone();
+            let mut rules = self.session.rules.set()?.clone();
             off.iter().try_for_each(|rule| rules.disable_exactly(rule))?;
             let answer = self.run(&self.query, wrong.name, Some(&rules), true);
             Result::<_>::Ok((!answer.is_over_budget() && self.judge(&answer, baseline)?.is_ok(), answer))

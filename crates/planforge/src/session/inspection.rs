@@ -9,7 +9,7 @@ use planforge_optimizer::{Optimized, Why};
 use planforge_sql::StatementKind;
 
 use super::Session;
-use crate::rules::Rules;
+use crate::rules;
 use crate::{Details, Explanation, FactCheck, RuleSummary, Statement, Verdict};
 
 impl Session {
@@ -26,18 +26,19 @@ impl Session {
     }
 
     pub(crate) fn explain_relation(&self, relation: &Relation, details: Details) -> Result<Explanation> {
-        let start = Instant::now();
+        let (load_time, start) = (self.rules.load_time(), Instant::now());
         let (logical, reads) =
             planforge_binder::bind_with_reads(relation, &self.namespace.catalog, self.settings.mode)?;
         let (Optimized { query: physical, rules_applied, rules_fired, warnings }, journal) =
             if details.trace && self.optimizing {
-                let (optimized, journal) = planforge_optimizer::trace(&logical, &self.rules.set, &self.planning())?;
+                let (optimized, journal) = planforge_optimizer::trace(&logical, self.rules.set()?, &self.planning())?;
                 (optimized, Some(journal))
             } else {
                 (self.optimize(&logical)?, None)
             };
-        let elapsed = self.rules.load_time + start.elapsed();
+        let elapsed = load_time + start.elapsed();
         let metadata_time: Duration = reads.opened.iter().map(|(_, table)| table.metadata_time()).sum();
+        let rules = self.rules.set()?;
         let before = planforge_optimizer::estimate(&logical.plan)?;
         let mut names = Names::of([&before, &physical.plan]);
         Ok(Explanation {
@@ -50,7 +51,7 @@ impl Session {
                 .iter()
                 .map(|plan| names.line(plan.operator()).operator)
                 .collect(),
-            trace: journal.map(|journal| journal.in_words(&physical.plan, &self.rules.set, &mut names)),
+            trace: journal.map(|journal| journal.in_words(&physical.plan, rules, &mut names)),
             rules_applied,
             rules_fired,
             warnings,
@@ -66,10 +67,10 @@ impl Session {
 
     /// What a rule does with a query, and the warnings of planning it.
     pub fn why(&self, rule: &str, query: &Statement) -> Result<(Why, Vec<String>)> {
-        self.rules.set.named(rule)?;
+        self.rules.set()?.named(rule)?;
         let logical = relation(query).and_then(|relation| self.bind(relation));
         logical
-            .and_then(|logical| planforge_optimizer::why(&logical, &self.rules.set, &self.planning(), rule))
+            .and_then(|logical| planforge_optimizer::why(&logical, self.rules.set()?, &self.planning(), rule))
             .map_err(|error| query.origin.locate(error))
     }
 
@@ -80,12 +81,12 @@ impl Session {
 
     /// Tests each key, NOT NULL and condition that the rule files declare against the session's tables.
     pub fn check_facts(&self) -> Result<Vec<FactCheck>> {
-        let built_in = Rules::built_in()?.set;
+        let built_in = rules::built_in()?;
         let run = |query: &Query| {
-            let physical = planforge_optimizer::optimize(query, &built_in, &self.planning())?.query;
+            let physical = planforge_optimizer::optimize(query, built_in, &self.planning())?.query;
             self.backend.execute(&physical, &self.resources)?.collect()
         };
-        let tables = self.rules.set.files().flat_map(|file| &file.tables).filter(|table| table.has_facts());
+        let tables = self.rules.set()?.files().flat_map(|file| &file.tables).filter(|table| table.has_facts());
         Ok(tables.flat_map(|table| planforge_verify::check_facts(table, &self.namespace.catalog, &run)).collect())
     }
 }

@@ -51,7 +51,7 @@ impl Session {
     pub fn new() -> Result<Session> {
         Ok(Session {
             namespace: Namespace::default(),
-            rules: Rules::built_in()?,
+            rules: Rules::new(),
             settings: Settings::default(),
             initial: Settings::default(),
             backend: backends::named(backends::DEFAULT)?,
@@ -134,7 +134,7 @@ impl Session {
     fn optimize(&self, query: &Query) -> Result<Optimized> {
         let settings = self.planning();
         if self.optimizing {
-            return planforge_optimizer::optimize(query, &self.rules.set, &settings);
+            return planforge_optimizer::optimize(query, self.rules.set()?, &settings);
         }
         let query = planforge_optimizer::lower(query, &settings)?;
         Ok(Optimized { query, rules_applied: Vec::new(), rules_fired: Vec::new(), warnings: Vec::new() })
@@ -158,7 +158,7 @@ impl Session {
 
     /// Switches off a rule, or all those of a file by its stem.
     pub fn disable_rule(&mut self, name: &str) -> Result<()> {
-        self.rules.set.disable(name)
+        self.rules.disable(name)
     }
 
     /// Changes one of Spark's settings, as `SET key=value` does. It is also what `RESET` goes back to.

@@ -1,0 +1,4 @@
+//! The checker's own tests.
+
+mod conditions;
+mod limits;
