@@ -4,13 +4,14 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::sync::Arc;
+use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use datafusion_datasource::PartitionedFile;
 use datafusion_datasource_parquet::ParquetFileReaderFactory;
 use datafusion_physical_plan::metrics::ExecutionPlanMetricsSet;
 use futures::FutureExt;
-use futures::future::{BoxFuture, ready};
+use futures::future::{BoxFuture, poll_fn, ready};
 use parquet::arrow::arrow_reader::ArrowReaderOptions;
 use parquet::arrow::async_reader::AsyncFileReader;
 use parquet::errors::{ParquetError, Result};
@@ -57,9 +58,27 @@ impl Reader {
     }
 }
 
+/// The task that ends a join's build wakes another, which tokio keeps for this same worker and lets no idle one steal.
+/// A scan that never waited would run the two in turn. `yield_now` does not help, as it wakes no other worker.
+async fn give_way() {
+    let mut has_waited = false;
+    let step = |context: &mut Context| match std::mem::replace(&mut has_waited, true) {
+        true => Poll::Ready(()),
+        false => {
+            context.waker().wake_by_ref();
+            Poll::Pending
+        }
+    };
+    poll_fn(step).await
+}
+
 impl AsyncFileReader for Reader {
     fn get_bytes(&mut self, range: Range<u64>) -> BoxFuture<'_, Result<Bytes>> {
-        ready(self.read(range).map_err(|cause| ParquetError::External(Box::new(self.file.read_error(cause))))).boxed()
+        let read = async move {
+            give_way().await;
+            self.read(range).map_err(|cause| ParquetError::External(Box::new(self.file.read_error(cause))))
+        };
+        read.boxed()
     }
 
     fn get_metadata<'a>(

@@ -147,6 +147,9 @@ impl Options {
         if self.backends.contains(&Backend::Spark) {
             workload.name += "-spark";
         }
+        if self.one_thread {
+            workload.name += "-one-thread";
+        }
         if !self.without.is_empty() {
             workload.name += "-without";
         }
