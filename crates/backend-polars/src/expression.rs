@@ -37,7 +37,11 @@ impl Lowering<'_> {
             Some(Op::Or) => self.connect(args, pl::Expr::or)?,
             // Polars makes a comparison with NULL a count of all rows and a repeat, which panics if it is stopped early.
             Some(Op::Compare(comparison)) if !args.iter().any(|arg| arg.as_literal() == Some(&Value::Null)) => {
-                self.connect(args, operator(*comparison))?
+                // Between a constant and a column of one value, it gives only as many rows as the left one has.
+                match args[0].columns().is_empty() {
+                    true => operator(comparison.mirrored())(self.expr(&args[1])?, self.expr(&args[0])?),
+                    false => self.connect(args, operator(*comparison))?,
+                }
             }
             Some(Op::Not) => self.expr(&args[0])?.not(),
             Some(Op::IsNull) => self.expr(&args[0])?.is_null(),

@@ -204,3 +204,13 @@ fn only_polars_hands_a_window_back() {
         assert_eq!(has(&plan["handed_back"], "Window"), backend == "polars");
     }
 }
+
+#[test]
+fn a_constant_on_the_left_of_a_constant_column_loses_no_row() {
+    let sql = "SELECT 2 > d AS b FROM (SELECT 1 AS d FROM range(30) UNION ALL SELECT 3 FROM range(20))";
+    for backend in available_backends() {
+        let run = ["run", "--backend", backend, "--disable-rule", "constant-to-the-right", "--format", "csv", "-e"];
+        let rows = Folder::new().call(&[&run[..], &[sql]].concat()).succeeds();
+        assert_eq!([rows.matches("true").count(), rows.matches("false").count()], [30, 20], "{backend}");
+    }
+}
