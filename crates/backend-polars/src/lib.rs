@@ -52,6 +52,11 @@ impl Backend for PolarsBackend {
             .handed_back(|plan| matches!(plan.operator(), Operator::Window(_) | Operator::Explode(_)))
     }
 
+    /// All queries share one pool of threads, which the waiting ones could fill.
+    fn runs_nested(&self) -> bool {
+        false
+    }
+
     fn bounds_memory(&self) -> bool {
         false
     }

@@ -53,6 +53,7 @@ pub(crate) fn format_name(format: Format) -> &'static str {
         Format::Csv => "csv",
         Format::Json => "json",
         Format::Text => "text",
+        Format::Jdbc => "jdbc",
     }
 }
 

@@ -1,6 +1,5 @@
 //! The trait that every engine implements. A backend runs the plan that it is given, and knows no rules.
 
-mod interrupt;
 mod meter;
 mod progress;
 
@@ -8,10 +7,10 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use arrow::record_batch::RecordBatch;
+pub use planforge_ir::Interrupt;
 use planforge_ir::{Plan, Profile, Query, Result};
 pub use planforge_memory::Pool;
 
-pub use crate::interrupt::Interrupt;
 pub use crate::meter::{Gauge, Meter};
 pub use crate::progress::{Progress, Step};
 
@@ -70,6 +69,11 @@ pub trait Backend: Send + Sync {
 
     /// Whether it keeps to a memory limit that was given.
     fn bounds_memory(&self) -> bool {
+        true
+    }
+
+    /// Whether one of its queries can wait for the rows of another.
+    fn runs_nested(&self) -> bool {
         true
     }
 

@@ -29,6 +29,8 @@ const NULL_TREATMENTS: [(&str, bool); 8] = [
 #[derive(Default)]
 pub(crate) struct Aggregates {
     pub calls: Vec<NamedAggregate>,
+    /// Whether a group has rows, if foreign code is to get them. As in Spark, that never gets the group of no rows.
+    pub has_rows: Option<Expr>,
     by_call: HashMap<AggregateCall, Column>,
     columns: HashSet<ColumnId>,
 }

@@ -175,6 +175,7 @@ impl<'a> Binder<'a> {
             RelationKind::Broadcast(input, names) => self.hint(input, names),
             RelationKind::Read(source) => self.read(source),
             RelationKind::Held(rows) => Ok(self.held_rows(rows)),
+            RelationKind::Foreign(table) => self.foreign_table(table),
             RelationKind::LateralView(input, view) => self.lateral_view(input, view),
             RelationKind::Pivot(input, pivot) => self.pivot(input, pivot),
             RelationKind::Unpivot(input, unpivot) => self.unpivot(input, unpivot),

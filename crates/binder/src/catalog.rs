@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
+use planforge_database::Database;
 use planforge_functions::{Nullability, Zone};
-use planforge_ir::{DataType, EvalMode, Field, Result, TableRef};
-use planforge_storage::{Context, Source};
+use planforge_ir::{DataType, Error, EvalMode, Field, Interrupt, Result, TableRef};
+use planforge_storage::{Context, Format, Source};
 
-use crate::unresolved::{Expression, Name};
+use crate::unresolved::{Expression, ForeignRoutine, Name};
 use crate::{Reads, Routine, View};
 
 /// Tables, views and SQL functions by name, and the settings under which they are read.
@@ -16,6 +17,10 @@ pub struct Catalog {
     entries: BTreeMap<Key, Arc<(String, CatalogEntry)>>,
     /// SQL functions, by their names in lower case.
     pub routines: BTreeMap<Key, Routine>,
+    /// Registered foreign functions, by their names in lower case.
+    pub foreign: BTreeMap<String, ForeignRoutine>,
+    /// What stops the foreign code and the databases that a query calls.
+    pub interrupt: Interrupt,
     /// The rows that stand in for a table or a view.
     pub cached: BTreeMap<Key, Cached>,
     /// The session time zone.
@@ -195,9 +200,19 @@ impl Catalog {
     /// Opens files for a query to read.
     pub fn open(&self, name: &str, source: &Source, mode: EvalMode) -> Result<TableRef> {
         match &self.cluster {
+            _ if source.format == Format::Jdbc => self.database(source)?.open(),
             Some(cluster) => cluster.open(name, source, &self.context(mode)),
             None => planforge_storage::open(name, source, &self.context(mode)),
         }
+    }
+
+    /// The table or query of a database that a source's options name.
+    pub fn database(&self, source: &Source) -> Result<Database> {
+        if self.cluster.is_some() {
+            return Err(Error::not_implemented("On Spark, the format jdbc").with_help("use a local backend"));
+        }
+        let parse = self.schema_parser.unwrap_or(|_| Err(Error::not_implemented("A schema as text")));
+        Database::new(source, self.zone, &self.interrupt, parse)
     }
 
     /// What a source is opened and written under.

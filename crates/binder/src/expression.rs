@@ -36,7 +36,8 @@ pub(crate) fn is_volatile(expr: &Expr) -> bool {
 
 /// Whether it has one value, which can be known while binding.
 pub(crate) fn is_constant(expr: &Expr) -> bool {
-    expr.columns().is_empty() && !expr.has_subquery() && !is_volatile(expr) && !functions::has_free_parameter(expr)
+    let is_plain = !expr.has_subquery() && !expr.is_costly() && !is_volatile(expr);
+    expr.columns().is_empty() && is_plain && !functions::has_free_parameter(expr)
 }
 
 pub(crate) fn text_literal(text: &str) -> Expr {
@@ -75,8 +76,9 @@ impl Binder<'_> {
             ExpressionKind::Call(call) if functions::aggregate::is_aggregate(&call.name.key()) => {
                 self.aggregate(expression, call, None)
             }
-            ExpressionKind::Call(call) => self.call(call),
+            ExpressionKind::Call(call) => self.registered(expression, call, None)?.map_or_else(|| self.call(call), Ok),
             ExpressionKind::Over(call, window) => self.over(expression, call, window, None),
+            ExpressionKind::Foreign(routine, args, window) => self.foreign(routine, args, window.as_ref()),
             ExpressionKind::Cast { input, to, is_try } => {
                 let input = self.expression(input)?;
                 let mode = if *is_try { EvalMode::Try } else { self.context.mode };

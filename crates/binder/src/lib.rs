@@ -10,6 +10,7 @@ mod constant;
 mod definition;
 mod edit;
 mod expression;
+mod foreign;
 mod frame;
 mod generator;
 mod grouping;

@@ -193,6 +193,7 @@ impl Binder<'_> {
         let plan = compute(plan, groups.computed, needed);
         match &groups.sets {
             Some(sets) => self.aggregate_sets(plan, &groups.keys, sets, calls),
+            None if groups.keys.is_empty() => plan.aggregate(groups.keys, calls).filter(aggregates.has_rows),
             None => plan.aggregate(groups.keys, calls),
         }
     }

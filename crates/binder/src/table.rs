@@ -10,9 +10,14 @@ use crate::scope::Attribute;
 use crate::unresolved::Name;
 use crate::{CachedRows, CatalogEntry, GLOBAL_VIEWS, HeldRows, Key, Lifetime};
 
-const FORMATS: [(&str, Format); 4] =
-    [("csv", Format::Csv), ("json", Format::Json), ("parquet", Format::Parquet), ("text", Format::Text)];
-const MISSING_FORMATS: [&str; 8] = ["avro", "binaryfile", "delta", "hive", "iceberg", "jdbc", "orc", "xml"];
+const FORMATS: [(&str, Format); 5] = [
+    ("csv", Format::Csv),
+    ("jdbc", Format::Jdbc),
+    ("json", Format::Json),
+    ("parquet", Format::Parquet),
+    ("text", Format::Text),
+];
+const MISSING_FORMATS: [&str; 7] = ["avro", "binaryfile", "delta", "hive", "iceberg", "orc", "xml"];
 
 /// What binding a query came upon.
 #[derive(Clone, Debug, Default)]
@@ -128,7 +133,7 @@ impl Binder<'_> {
         Bound { plan, scope: attributes.into_iter().collect(), order: order.into_iter().collect() }
     }
 
-    fn scan(&mut self, table: TableRef) -> Bound {
+    pub fn scan(&mut self, table: TableRef) -> Bound {
         let columns: Vec<ScanColumn> = (table.fields().iter().enumerate())
             .map(|(field, read)| ScanColumn {
                 field,

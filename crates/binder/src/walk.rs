@@ -15,6 +15,7 @@ pub(crate) fn relation_parts(relation: &Relation) -> (Vec<&Relation>, Vec<&Expre
         | RelationKind::Table(_)
         | RelationKind::Read(_)
         | RelationKind::Held(_)
+        | RelationKind::Foreign(_)
         | RelationKind::Values(_) => {
             return Default::default();
         }
@@ -74,6 +75,10 @@ pub(crate) fn expression_parts(expression: &Expression) -> (Vec<&Expression>, Op
         ExpressionKind::Call(call) => of_call(call).collect(),
         ExpressionKind::Over(call, window) => {
             of_call(call).chain(&window.partition).chain(window.order.iter().map(|key| &key.expression)).collect()
+        }
+        ExpressionKind::Foreign(_, args, window) => {
+            let order = window.iter().flat_map(|window| &window.order).map(|key| &key.expression);
+            args.iter().chain(window.iter().flat_map(|window| &window.partition)).chain(order).collect()
         }
         ExpressionKind::Row(fields) => fields.iter().collect(),
         ExpressionKind::Subscript(value, key) => vec![value, key],

@@ -1,6 +1,6 @@
 //! Spark Connect's types to ours, and back.
 
-use planforge_functions::Nullability;
+use planforge_functions::{Nullability, vector};
 use planforge_ir::{DataType, Error, IntervalUnit, Result, StructField};
 
 use crate::data_type::{self as kinds, Kind};
@@ -54,6 +54,9 @@ pub fn decode(message: Option<&crate::DataType>) -> Result<(DataType, Nullabilit
                 Ok(StructField { name: field.name.clone(), data_type: part(field.data_type.as_ref(), field.nullable)? })
             });
             DataType::Struct(fields.collect::<Result<_>>()?)
+        }
+        Kind::Udt(own) if own.jvm_class() == vector::JVM_CLASS || own.python_class() == vector::PYTHON_CLASS => {
+            return Ok((DataType::vector(), Nullability::anywhere(&DataType::vector())));
         }
         other => return Err(Error::not_implemented(refused(other))),
     };
@@ -121,7 +124,17 @@ pub fn encode(data_type: &DataType, nullability: &Nullability) -> crate::DataTyp
                 nullable: own.is_nullable,
                 metadata: None,
             });
-            Kind::Struct(kinds::Struct { fields: fields.collect(), ..Default::default() })
+            let whole = Kind::Struct(kinds::Struct { fields: fields.collect(), ..Default::default() });
+            match data_type.is_vector() {
+                true => Kind::Udt(Box::new(kinds::Udt {
+                    r#type: "udt".to_owned(),
+                    jvm_class: Some(vector::JVM_CLASS.to_owned()),
+                    python_class: Some(vector::PYTHON_CLASS.to_owned()),
+                    serialized_python_class: None,
+                    sql_type: Some(Box::new(crate::DataType { kind: Some(whole) })),
+                })),
+                false => whole,
+            }
         }
     };
     crate::DataType { kind: Some(kind) }

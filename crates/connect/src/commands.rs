@@ -12,7 +12,8 @@ use planforge_storage::SaveMode;
 use uuid::Uuid;
 
 use crate::failure::required;
-use crate::frames::{Converter, source};
+use crate::frames::{Converter, function, source};
+use crate::ml;
 use crate::sessions::Client;
 use crate::state::State;
 
@@ -43,12 +44,23 @@ pub fn run(client: &Client, interrupt: &Interrupt, command: &CommandType) -> Res
             let id = &required(command.relation.as_ref())?.relation_id;
             return client.change(interrupt, |state| Ok(state.checkpoints.remove(id))).map(|_| None);
         }
-        CommandType::RegisterFunction(_) => "Registering a user-defined function",
+        CommandType::RegisterFunction(written) => {
+            return client.change(interrupt, |state| {
+                let (name, routine) = (written.function_name.to_lowercase(), function(state, written)?.routine()?);
+                let catalog = state.host.catalog_mut();
+                let replaces = catalog.foreign.insert(name, routine).is_some();
+                catalog.expire(|_| replaces);
+                Ok(None)
+            });
+        }
+        CommandType::MlCommand(command) => {
+            return ml::run(&client.snapshot(interrupt), command)
+                .map(|result| Some(ResponseType::MlCommandResult(result)));
+        }
         CommandType::RegisterTableFunction(_) => "Registering a user-defined table function",
         CommandType::RegisterDataSource(_) => "Registering a Python data source",
         CommandType::WriteOperationV2(_) => "`writeTo`",
         CommandType::MergeIntoTableCommand(_) => "`mergeInto`",
-        CommandType::MlCommand(_) => "`pyspark.ml`",
         CommandType::PipelineCommand(_) => "A declarative pipeline",
         CommandType::GetResourcesCommand(_) | CommandType::CreateResourceProfileCommand(_) => "A resource profile",
         CommandType::ExecuteExternalCommand(_) | CommandType::Extension(_) => "An extension of Spark Connect",
@@ -122,7 +134,10 @@ fn write(state: &mut State, operation: &proto::WriteOperation) -> Result<()> {
         Some(SaveType::Table(table)) => (&[][..], Some((single_name(&table.table_name)?, table.save_method()))),
         None => (&[][..], None),
     };
-    let target = source(operation.source(), paths, &operation.options)?;
+    let mut target = source(operation.source(), paths, &operation.options)?;
+    if let [path] = &mut target.paths[..] {
+        *path = ml::place_of_write(state, operation, &frame, path)?;
+    }
     let partitioned_by = Vec::from_iter(operation.partitioning_columns.iter().map(Name::new));
     let warnings = match &table {
         Some((name, TableSaveMethod::InsertInto)) => {
@@ -136,5 +151,5 @@ fn write(state: &mut State, operation: &proto::WriteOperation) -> Result<()> {
         )?,
     };
     (state.warn)(&warnings);
-    Ok(())
+    state.models.publish_if_whole()
 }

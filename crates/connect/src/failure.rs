@@ -31,12 +31,13 @@ const EXCEPTIONS: &[(&str, &[&str])] = &[
     ("java.lang.UnsupportedOperationException", &["NOT_IMPLEMENTED"]),
     ("java.lang.IllegalArgumentException", &[
         "CANNOT_DECODE_URL", "CODEC_NOT_AVAILABLE", "CONVERSION_INVALID_INPUT", "ILLEGAL_DAY_OF_WEEK",
-        "ILLEGAL_SEQUENCE_BOUNDARIES", "INVALID_CONF_VALUE", "INVALID_INTERVAL_FORMAT", "INVALID_URL",
-        "NEGATIVE_VALUES_IN_FREQUENCY_EXPRESSION",
+        "ILLEGAL_SEQUENCE_BOUNDARIES", "INVALID_CONF_VALUE", "INVALID_INTERVAL_FORMAT", "INVALID_ML_ARGUMENT",
+        "INVALID_URL", "NEGATIVE_VALUES_IN_FREQUENCY_EXPRESSION",
     ]),
     (DATE_TIME, &[
         "CANNOT_PARSE_TIMESTAMP", "DATETIME_FIELD_OUT_OF_BOUNDS", "INVALID_FRACTION_OF_SECOND", "INVALID_TIMEZONE",
     ]),
+    ("org.apache.spark.api.python.PythonException", &[planforge_python::EXCEPTION, "PYTHON_VERSION_MISMATCH"]),
     ("org.apache.spark.SparkUpgradeException", &["INCONSISTENT_BEHAVIOR_CROSS_VERSION"]),
     ("org.apache.spark.SparkNoSuchElementException", &["SQL_CONF_NOT_FOUND"]),
     ("org.apache.spark.sql.connect.common.InvalidPlanInput", &["CONNECT_INVALID_PLAN"]),
@@ -50,7 +51,7 @@ const EXCEPTIONS: &[(&str, &[&str])] = &[
         "CANNOT_MERGE_SCHEMAS", "COMPARATOR_RETURNS_NULL", "CONNECTION_FAILED", "FAILED_READ_FILE", "INTERNAL_ERROR",
         "INVALID_CURSOR", "INVALID_HANDLE", "INVALID_REGEXP_REPLACE", "MALFORMED_CSV_RECORD", "MALFORMED_RECORD_IN_PARSING",
         "NO_REMOTE", "OPERATION_CANCELED", "SPARK_FAILED", "SPILL_FAILED", "TASK_WRITE_FAILED", "UNABLE_TO_ACQUIRE_MEMORY",
-        "UNAUTHENTICATED",
+        "UNAUTHENTICATED", "CONNECT_ML", "FAILED_JDBC", "INVALID_ML_DATA", "PYTHON_NOT_FOUND", "PYTHON_WORKER_DIED",
     ]),
 ];
 
@@ -67,6 +68,11 @@ fn exception(error: &Error) -> &'static str {
 
 /// The message, with the line of SQL that is at fault and any advice.
 fn text(error: &Error) -> String {
+    if error.class() == planforge_python::EXCEPTION {
+        // The end of a traceback says most.
+        let traceback = error.message();
+        return traceback[traceback.ceil_char_boundary(traceback.len().saturating_sub(MAX_MESSAGE_BYTES))..].to_owned();
+    }
     let mut text = error.to_string();
     text.extend(error.help().map(|help| format!("\nHelp: {help}")));
     if let (Some(span), Some((_, script))) = (error.span(), error.file())

@@ -8,6 +8,7 @@ mod commands;
 mod execution;
 mod failure;
 mod frames;
+mod ml;
 mod operation;
 mod schema;
 mod service;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use planforge::{Error, FrameColumn, Result};
 use planforge_binder::unresolved::Name;
 use planforge_connect_proto::{self as proto, types};
-use planforge_functions::{Nullability, type_name};
+use planforge_functions::{Nullability, type_name, vector};
 use planforge_ir::{DataType, StructField};
 use serde_json::Value as Json;
 
@@ -52,6 +52,9 @@ fn of_json(json: &Json) -> Result<Declared> {
                 Ok(StructField { name, data_type: part(&field["type"], &field["nullable"])? })
             });
             DataType::Struct(fields.collect::<Result<_>>()?)
+        }
+        (_, Some("udt")) if json["class"] == vector::JVM_CLASS => {
+            return Ok((DataType::vector(), Nullability::anywhere(&DataType::vector())));
         }
         (_, Some("udt")) => return Err(Error::not_implemented("A user-defined type")),
         _ => return Err(malformed("its JSON is no type")),
@@ -119,6 +122,7 @@ pub fn tree(columns: &[FrameColumn], levels: usize) -> String {
 
 fn write_parts(data_type: &DataType, nullability: &Nullability, margin: &str, levels: usize, text: &mut String) {
     let parts: Vec<(&str, &DataType, &str)> = match data_type {
+        _ if data_type.is_vector() => Vec::new(),
         DataType::Array(element) => vec![("element", element, "containsNull")],
         DataType::Map(key, value) => vec![("key", key, ""), ("value", value, "valueContainsNull")],
         DataType::Struct(fields) => {
@@ -135,6 +139,7 @@ fn write_parts(data_type: &DataType, nullability: &Nullability, margin: &str, le
 
 fn short_name(data_type: &DataType) -> String {
     match data_type {
+        _ if data_type.is_vector() => "vectorudt",
         DataType::Int8 => "byte",
         DataType::Int16 => "short",
         DataType::Int32 => "integer",

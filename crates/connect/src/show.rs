@@ -117,7 +117,7 @@ fn spelling(value: &Value, data_type: &DataType, zone: Zone) -> Result<String> {
         (Value::List(items), DataType::Array(of)) => {
             format!("[{}]", listed(&mut items.iter().map(|item| spelling(item, of, zone)), ", ")?)
         }
-        (Value::List(items), DataType::Struct(fields)) => {
+        (Value::List(items), DataType::Struct(fields)) if !data_type.is_vector() => {
             let mut items = items.iter().zip(fields.iter()).map(|(item, of)| spelling(item, &of.data_type, zone));
             format!("{{{}}}", listed(&mut items, ", ")?)
         }

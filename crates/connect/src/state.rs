@@ -9,9 +9,11 @@ use planforge_binder::unresolved::{Name, Relation, RelationKind};
 use planforge_binder::{HeldRows, Key};
 use planforge_connect_proto as proto;
 use planforge_memory::lock;
+use planforge_python::Workers;
 
 use crate::artifacts::Artifacts;
 use crate::frames::{Converter, plan_id};
+use crate::ml::Models;
 
 /// For how many frames the outcome of reading data to plan them is kept.
 const MOST_REMEMBERED: usize = 64;
@@ -22,6 +24,8 @@ pub struct State {
     pub client_settings: BTreeMap<String, String>,
     pub checkpoints: HashMap<String, HeldRows>,
     pub artifacts: Arc<Mutex<Artifacts>>,
+    pub workers: Workers,
+    pub models: Models,
     pub warn: fn(&[String]),
     persisted: HashMap<Option<i64>, Arc<Persisted>>,
     remembered: Arc<Mutex<VecDeque<Remembered>>>,
@@ -37,8 +41,8 @@ type Remembered = (proto::Relation, Box<dyn Any + Send>);
 
 impl State {
     pub fn new(host: Host, artifacts: Arc<Mutex<Artifacts>>, warn: fn(&[String])) -> State {
-        let (client_settings, checkpoints, persisted, remembered) = Default::default();
-        State { host, client_settings, checkpoints, artifacts, warn, persisted, remembered }
+        let (client_settings, checkpoints, workers, models, persisted, remembered) = Default::default();
+        State { host, client_settings, checkpoints, artifacts, workers, models, warn, persisted, remembered }
     }
 
     pub fn snapshot(&self) -> State {
@@ -47,6 +51,8 @@ impl State {
             client_settings: self.client_settings.clone(),
             checkpoints: self.checkpoints.clone(),
             artifacts: self.artifacts.clone(),
+            workers: self.workers.clone(),
+            models: self.models.clone(),
             warn: self.warn,
             persisted: self.persisted.clone(),
             remembered: self.remembered.clone(),

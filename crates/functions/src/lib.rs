@@ -26,6 +26,7 @@ mod scalar;
 pub mod text;
 mod time_pattern;
 mod type_name;
+pub mod vector;
 pub mod window;
 mod zone;
 
@@ -36,7 +37,7 @@ pub use evaluator::{Evaluator, Predicate, fold, has_free_parameter};
 pub use nullability::{Nullabilities, Nullability};
 pub use registry::{Description, descriptions, resolve, scalar_names, signature, written_as};
 pub use scalar::nested::lambda_parameters;
-pub use type_name::type_name;
+pub use type_name::{type_json, type_name};
 pub use zone::{Zone, localize, unlocalize};
 
 /// Internal scalar for decorrelation: `resolve("single_row", [count: BIGINT, value], _)` is `value`, and fails with

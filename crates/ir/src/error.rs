@@ -65,7 +65,14 @@ impl Error {
 
     /// Says that the span lies in this file or earlier script, and not in the script being run.
     pub fn in_file(mut self, name: &str, text: &str) -> Error {
-        self.0.file.get_or_insert_with(|| (name.to_owned(), text.to_owned()));
+        if self.0.file.is_none() {
+            let shown = crate::secrets::hidden(text);
+            let at_fault = |text: &str| Some(text.get(self.0.span?.start..self.0.span?.end)?.to_owned());
+            if self.0.class == "PARSE_SYNTAX_ERROR" && at_fault(&shown) != at_fault(text) {
+                self.0.message = "Syntax error at or near a password.".to_owned();
+            }
+            self.0.file = Some((name.to_owned(), shown));
+        }
         self
     }
 

@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use crate::{Column, ColumnSet, DataType, Plan, Value, with_stack};
+use crate::{Column, ColumnSet, DataType, Foreign, Plan, Value, with_stack};
 
 /// What an operation does when it has no answer, as on overflow or a malformed string.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -129,6 +129,8 @@ pub enum Op {
     Cast(EvalMode),
     /// Any other function or operator.
     Call(Function),
+    /// A function that brings its own kernel.
+    Foreign(Arc<Foreign>),
     /// A subquery.
     Subquery(Subquery),
     /// An argument of a function such as `transform`: these parameters, and its one argument as the body. It has the
@@ -143,6 +145,7 @@ impl Op {
     pub fn name(&self) -> Option<&'static str> {
         Some(match self {
             Op::Column(_) | Op::Literal(_) | Op::Subquery(_) | Op::Lambda(_) | Op::Parameter(_) => return None,
+            Op::Foreign(_) => return None,
             Op::And => "and",
             Op::Or => "or",
             Op::Not => "not",
@@ -169,6 +172,7 @@ struct Node {
     data_type: DataType,
     columns: ColumnSet,
     has_subquery: bool,
+    is_costly: bool,
     size: usize,
     hash: u64,
 }
@@ -183,9 +187,10 @@ impl Expr {
             _ => {}
         }
         let has_subquery = matches!(op, Op::Subquery(_)) || args.iter().any(Expr::has_subquery);
+        let is_costly = matches!(op, Op::Foreign(_)) || args.iter().any(Expr::is_costly);
         let size = args.iter().fold(1, |size: usize, arg| size.saturating_add(arg.size()));
         let hash = foldhash::fast::FixedState::default().hash_one((&op, &args, &data_type));
-        Expr(Arc::new(Node { op, args, data_type, columns, has_subquery, size, hash }))
+        Expr(Arc::new(Node { op, args, data_type, columns, has_subquery, is_costly, size, hash }))
     }
 
     /// A reference to a column.
@@ -277,6 +282,11 @@ impl Expr {
     /// Whether a subquery stands anywhere in it.
     pub fn has_subquery(&self) -> bool {
         self.0.has_subquery
+    }
+
+    /// Whether it calls a foreign function. Subqueries' plans are not entered.
+    pub fn is_costly(&self) -> bool {
+        self.0.is_costly
     }
 
     /// The number of its nodes, counting a repeated part each time.

@@ -7,10 +7,13 @@ mod aggregate;
 mod column;
 mod error;
 mod expr;
+mod foreign;
+mod interrupt;
 mod operator;
 mod plan;
 pub mod print;
 mod profile;
+mod secrets;
 mod table;
 mod types;
 mod validate;
@@ -21,6 +24,8 @@ pub use aggregate::{Aggregate, AggregateCall, NamedAggregate};
 pub use column::{Column, ColumnAllocator, ColumnId, ColumnSet};
 pub use error::{Error, Result, Span, nearest_name};
 pub use expr::{Comparison, EvalMode, Expr, Function, Op, Subquery, SubqueryKind};
+pub use foreign::{Foreign, ForeignKernel, Traits};
+pub use interrupt::Interrupt;
 pub use operator::{
     Distribution, Explode, HashJoin, Join, JoinKey, JoinKind, Limit, Operator, Projection, Range, Scan, ScanColumn,
     SharedId, SortKey, Union, Values,

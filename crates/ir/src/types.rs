@@ -1,7 +1,7 @@
 //! Spark's data types, and the Arrow layouts that hold them.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use arrow::datatypes::{self as arrow_types, TimeUnit};
 
@@ -74,6 +74,23 @@ impl DataType {
     pub const MAX_PRECISION: u8 = 38;
     /// The most digits of a decimal that is held in 64 bits.
     pub const MAX_NARROW_PRECISION: u8 = 18;
+
+    /// The struct in which Spark keeps a vector of `pyspark.ml`: 0 for a sparse one or 1 for a dense one, a sparse one's
+    /// size and indices, and the values.
+    pub fn vector() -> DataType {
+        static VECTOR: LazyLock<DataType> = LazyLock::new(|| {
+            let [indices, values] = [DataType::Int32, DataType::Float64].map(|element| DataType::Array(element.into()));
+            let fields =
+                [("type", DataType::Int8), ("size", DataType::Int32), ("indices", indices), ("values", values)];
+            DataType::Struct(fields.map(|(name, data_type)| StructField { name: name.into(), data_type }).into())
+        });
+        VECTOR.clone()
+    }
+
+    /// Whether this is that struct. Any with its fields counts as a vector, as one from a Parquet file must.
+    pub fn is_vector(&self) -> bool {
+        matches!(self, DataType::Struct(fields) if fields.len() == 4) && *self == DataType::vector()
+    }
 
     /// Whether this is one of the four integer types.
     pub fn is_integer(&self) -> bool {

@@ -12,6 +12,11 @@ pub(crate) fn is_deterministic(expr: &Expr) -> bool {
     safety(expr) != Safety::Volatile
 }
 
+/// Whether it may be computed in a second place.
+pub(crate) fn is_copyable(expr: &Expr) -> bool {
+    !expr.is_costly() && is_deterministic(expr)
+}
+
 /// A flat list without TRUE or repeats, in which what can fail comes last and keeps its order. A safe condition stays
 /// behind one that can fail on the same columns, or it would pass for that one's guard and hold it back.
 pub(crate) fn standard_form(conditions: &[Expr]) -> Vec<Expr> {
@@ -28,6 +33,10 @@ pub(crate) fn standard_form(conditions: &[Expr]) -> Vec<Expr> {
         is_safe && !term.columns().intersects(&fallible)
     });
     first.extend(last);
+    if first.iter().any(Expr::is_costly) && first.iter().all(is_deterministic) {
+        let (cheap, costly) = split(&first, |term| !term.is_costly());
+        return [cheap, costly].concat();
+    }
     first
 }
 

@@ -1,6 +1,6 @@
 //! What an operator costs on a backend, in rough nanoseconds of processor time.
 
-use planforge_ir::{Costs, Distribution, Expr, Operator, Plan, Scan};
+use planforge_ir::{Costs, Distribution, Expr, Op, Operator, Plan, Scan};
 
 use crate::estimate::Estimator;
 
@@ -14,6 +14,14 @@ const ENTRY_BYTES: f64 = 16.0;
 const FRUITLESS_MISSES: f64 = 0.25;
 /// How many times dearer work is taken to be that only one thread can do.
 const IDLE_THREADS: f64 = 3.0;
+
+/// How many plain operations a call of a foreign function counts for.
+const FOREIGN_CALL: f64 = 500.0;
+
+fn weight(expr: &Expr) -> f64 {
+    let calls = || expr.parts().filter(|part| matches!(part.op(), Op::Foreign(_))).count();
+    expr.size() as f64 + if expr.is_costly() { calls() as f64 * FOREIGN_CALL } else { 0.0 }
+}
 
 /// How much a relation holds.
 #[derive(Clone, Copy)]
@@ -34,7 +42,7 @@ impl CostModel<'_> {
     /// The cost of a plan's root alone, given the sizes of its inputs and its result.
     pub fn operator(self, plan: &Plan, inputs: &[Size], output: Size, estimates: &Estimator) -> f64 {
         let (costs, operator, is_partitioned) = (self.0, plan.operator(), is_partitioned(plan));
-        let nodes = operator.expressions().into_iter().map(Expr::size).fold(0.0, |sum, size| sum + size as f64);
+        let nodes = operator.expressions().into_iter().map(weight).fold(0.0, |sum, weight| sum + weight);
         let evaluate = |rows: f64| rows * nodes * costs.expression_node;
         let copy = output.bytes * costs.copy_byte + output.rows * costs.expression_node;
         let sort = || inputs[0].rows * output.rows.max(2.0).log2() * costs.expression_node;

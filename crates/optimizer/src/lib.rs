@@ -7,6 +7,7 @@
 mod conditions;
 mod context;
 mod cost;
+mod costly;
 mod decorrelate;
 mod determination;
 mod estimate;
@@ -154,6 +155,7 @@ pub fn cost(physical: &Query, costs: &Costs) -> f64 {
 
 fn normal_query(query: &Query, context: &Context) -> Result<Plan> {
     let plan = context.after("decorrelate", decorrelate::decorrelate(&query.plan, context)?);
+    let plan = costly::call_once(&plan, context).map_or(plan, |once| context.after("share costly calls", once));
     Ok(normal_plan(&plan, &needed_columns(query), context))
 }
 

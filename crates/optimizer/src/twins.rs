@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use planforge_ir::{Column, Expr, JoinKind, Operator, Plan, Projection, Scan, with_stack};
 
-use crate::conditions::is_deterministic;
+use crate::conditions::is_copyable;
 
 /// The rows of both.
 pub(crate) struct Twins {
@@ -15,7 +15,7 @@ pub(crate) struct Twins {
 
 impl Twins {
     pub fn of(first: &Plan, second: &Plan) -> Option<Twins> {
-        [first, second].iter().flat_map(|plan| plan.operator().expressions()).all(is_deterministic).then_some(())?;
+        [first, second].iter().flat_map(|plan| plan.operator().expressions()).all(is_copyable).then_some(())?;
         with_stack(|| match (first.operator(), second.operator()) {
             (_, Operator::Project(items)) => {
                 let below = Twins::of(first, &second.inputs()[0])?;

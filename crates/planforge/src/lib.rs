@@ -15,6 +15,7 @@ mod comparison;
 pub mod dataframe;
 mod explanation;
 mod memory;
+pub mod ml;
 mod namespace;
 mod rows;
 mod rules;

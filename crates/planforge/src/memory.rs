@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, Int64Array, RecordBatch};
+use planforge_backend::BatchStream;
 use planforge_ir::{
     ColumnStatistics, DataType, Field, Output, Partition, PartitionSet, Result, Scan, Split, Table, TableRef,
 };
@@ -25,6 +26,18 @@ pub(crate) struct MemoryTable {
 /// The column of a query's result, as that of a table.
 pub(crate) fn field_of(Output { name, column }: &Output) -> Field {
     Field { name: name.clone(), data_type: column.data_type.clone(), nullable: true }
+}
+
+/// Runs a query to its end, and then gives its rows.
+pub(crate) fn hold(what: &str, memory: &Arc<Pool>, batches: BatchStream) -> Result<BatchStream> {
+    let held = Pile::new(&Account::new(memory, what.to_owned(), drop));
+    for batch in batches {
+        let (_, columns, rows) = batch?.into_parts();
+        held.push(Batch { columns, rows })?;
+    }
+    let count = held.len();
+    let batch = move |place| Ok(RecordBatch::try_from_iter(held.get(place)?.columns.into_iter().map(|own| ("", own)))?);
+    Ok(Box::new((0..count).map(batch)))
 }
 
 impl MemoryTable {

@@ -113,19 +113,21 @@ impl Namespace {
 
     pub fn drop_function(&mut self, name: &Name, lifetime: Lifetime, if_exists: bool) -> Result<()> {
         let key = name.text.to_lowercase();
-        let (class, fault) = match self.catalog.routines.remove(&(key.clone(), lifetime)) {
-            Some(_) => {
-                self.catalog.expire(|_| true);
-                return Ok(());
-            }
-            None if planforge_binder::is_built_in(&key) => ("FORBIDDEN_OPERATION", "is built in"),
-            None if self.catalog.routines.contains_key(&(key, Temporary)) => {
-                ("EXPECT_PERSISTENT_FUNCTION_NOT_TEMP", "is temporary: use DROP TEMPORARY FUNCTION")
-            }
-            None if if_exists => return Ok(()),
-            None if lifetime == Temporary => ("ROUTINE_NOT_FOUND", "cannot be found"),
-            None => ("UNRESOLVED_ROUTINE", "cannot be found"),
-        };
+        let was_foreign = lifetime == Temporary && self.catalog.foreign.remove(&key).is_some();
+        let (class, fault) =
+            match self.catalog.routines.remove(&(key.clone(), lifetime)).map(drop).or(was_foreign.then_some(())) {
+                Some(()) => {
+                    self.catalog.expire(|_| true);
+                    return Ok(());
+                }
+                None if planforge_binder::is_built_in(&key) => ("FORBIDDEN_OPERATION", "is built in"),
+                None if self.catalog.routines.contains_key(&(key, Temporary)) => {
+                    ("EXPECT_PERSISTENT_FUNCTION_NOT_TEMP", "is temporary: use DROP TEMPORARY FUNCTION")
+                }
+                None if if_exists => return Ok(()),
+                None if lifetime == Temporary => ("ROUTINE_NOT_FOUND", "cannot be found"),
+                None => ("UNRESOLVED_ROUTINE", "cannot be found"),
+            };
         Err(Error::new(class, format!("The function `{}` {fault}.", name.text)).at(name.span))
     }
 }

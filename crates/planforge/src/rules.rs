@@ -52,7 +52,7 @@ impl Rules {
     }
 
     pub fn set(&self) -> Result<&RuleSet> {
-        self.changed.as_ref().map_or_else(|| Ok(built_in()?), Ok)
+        if let Some(set) = &self.changed { Ok(set) } else { built_in() }
     }
 
     /// Waits for them to be loaded.

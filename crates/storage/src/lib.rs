@@ -30,6 +30,7 @@ pub use file::ParquetFile;
 pub use listing::list_tables;
 pub use location::{EntryKind, Location};
 pub use open::{detect_format, list_files, open};
+pub use options::Options;
 pub use source::{Context, Format, Source};
 pub use summary::SummaryFile;
 pub use table::ParquetTable;

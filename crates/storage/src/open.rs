@@ -24,6 +24,7 @@ pub fn open(name: &str, source: &Source, context: &Context) -> Result<TableRef> 
         Format::Csv if source.format == Format::Detect => stopwatch.time(|| csv::detect(&directory, context)),
         Format::Csv => stopwatch.time(|| csv::open(&directory, source, context)),
         Format::Json => stopwatch.time(|| text::json::open(&directory, source, context)),
+        Format::Jdbc => Err(Error::not_implemented("This on a table of a database")),
         Format::Text => text::plain::open(&directory, source),
     }?;
     directory.add_stored_fields(&opened.fields)?;

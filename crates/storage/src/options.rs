@@ -5,14 +5,17 @@ use std::str::FromStr;
 
 use planforge_ir::{Error, Result};
 
+/// Options by their names in lower case.
 #[derive(Clone, Copy)]
-pub(crate) struct Options<'a>(pub &'a BTreeMap<String, String>);
+pub struct Options<'a>(pub &'a BTreeMap<String, String>);
 
 impl<'a> Options<'a> {
+    /// An option as it was written.
     pub fn text(self, name: &str) -> Option<&'a str> {
         self.0.get(&name.to_lowercase()).map(String::as_str)
     }
 
+    /// One that is true or false.
     pub fn flag(self, name: &str, default: bool) -> Result<bool> {
         match self.text(name) {
             None => Ok(default),
@@ -20,6 +23,7 @@ impl<'a> Options<'a> {
         }
     }
 
+    /// One that is a number.
     pub fn number<T: FromStr>(self, name: &str) -> Result<Option<T>> {
         self.text(name).map(|text| text.parse().map_err(|_| invalid(name, text, "a number"))).transpose()
     }

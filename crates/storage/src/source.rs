@@ -34,6 +34,8 @@ pub enum Format {
     Json,
     /// Lines of text, in one column `value`.
     Text,
+    /// No files, but a table of a database, which the options name.
+    Jdbc,
     /// The one that the files' endings say, read as a person expects. `--data` and `--table` have this.
     Detect,
 }

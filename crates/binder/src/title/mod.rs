@@ -11,7 +11,7 @@ use planforge_ir::{DataType, EvalMode, Expr, IntervalUnit, Op, Value, print, wit
 use self::templates::template;
 use crate::nested::field_name;
 use crate::scope::Scope;
-use crate::unresolved::{BoundSpec, Call, Direction, Expression, ExpressionKind, SortItem, WindowSpec};
+use crate::unresolved::{BoundSpec, Call, Direction, Expression, ExpressionKind, Name, SortItem, WindowSpec};
 
 /// The longest title that printed plans use as a column's name.
 const MAX_SHORT_LENGTH: usize = 32;
@@ -127,6 +127,15 @@ impl Titles {
             ExpressionKind::Over(call, window) => {
                 self.write_call(call, text);
                 text.push_str(&format!(" OVER ({})", self.window(call, window)));
+            }
+            ExpressionKind::Foreign(routine, args, window) => {
+                text.push_str(&format!(
+                    "{}({})",
+                    routine.name,
+                    Vec::from_iter(args.iter().map(|arg| self.text(arg))).join(", ")
+                ));
+                let call = Call::plain(Name::new("collect_list"), Vec::new());
+                text.extend(window.iter().map(|window| format!(" OVER ({})", self.window(&call, window))));
             }
             ExpressionKind::Cast { input, to, .. } if to.is_nested() => self.write(input, text),
             ExpressionKind::Cast { input, to, is_try } => {

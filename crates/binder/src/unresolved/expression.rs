@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use planforge_ir::{DataType, Span, Value, with_stack};
 
-use super::{Name, Relation, SortItem, WindowSpec};
+use super::{ForeignRoutine, Name, Relation, SortItem, WindowSpec};
 
 /// An expression and its place in the script.
 #[derive(Clone, Debug)]
@@ -40,6 +40,8 @@ pub enum ExpressionKind {
     TypedLiteral(DataType, String),
     /// A function, an aggregate or an operator.
     Call(Call),
+    /// A call of foreign code, with the window of an aggregate if it has one.
+    Foreign(ForeignRoutine, Vec<Expression>, Option<WindowSpec>),
     /// `CAST` or `TRY_CAST`.
     Cast {
         /// The value.

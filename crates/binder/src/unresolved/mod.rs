@@ -2,12 +2,14 @@
 //! types. Nodes are immutable and cheap to clone, so that a DataFrame can build on another.
 
 mod expression;
+mod foreign;
 mod grouping_sets;
 mod relation;
 mod reshape;
 mod window;
 
 pub use expression::{Call, Expression, ExpressionKind};
+pub use foreign::{ForeignRoutine, ForeignTable, Occasion};
 pub use grouping_sets::GroupingSets;
 use planforge_ir::{Error, Result, Span};
 pub use relation::{

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use planforge_ir::{DataType, JoinKind, Span, Value, with_stack};
 use planforge_storage::Source;
 
-use super::{Edit, Expression, ExpressionKind, LateralView, Name, Pivot, Unpivot};
+use super::{Edit, Expression, ExpressionKind, ForeignTable, LateralView, Name, Pivot, Unpivot};
 use crate::HeldRows;
 
 /// An operator with its inputs, and its place in the script.
@@ -86,6 +86,8 @@ pub enum RelationKind {
     Read(Source),
     /// Rows that the session holds under no name.
     Held(HeldRows),
+    /// Rows that foreign code makes.
+    Foreign(ForeignTable),
     /// The input with a generator's columns.
     LateralView(Relation, LateralView),
     /// The input with rows turned into columns.

@@ -45,6 +45,9 @@ impl Binder<'_> {
         spec: &WindowSpec,
         alias: Option<&Name>,
     ) -> Result<Expr> {
+        if let Some(value) = self.registered(expression, call, Some(spec))? {
+            return Ok(value);
+        }
         self.check_window_place()?;
         let was_in_window = mem::replace(&mut self.frame.is_in_window, true);
         let bound = self.window_parts(call, spec);

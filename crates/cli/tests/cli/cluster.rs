@@ -8,7 +8,7 @@ use planforge_benchmarks::{Answer, Reference};
 
 use crate::cases;
 use crate::folder::{Call, Folder};
-use crate::pyspark::Server;
+use crate::pyspark::{Server, output};
 
 /// It stops with this process.
 static SPARK: LazyLock<Spark> = LazyLock::new(|| {
@@ -112,4 +112,21 @@ frame = S.builder.remote(sys.argv[1]).create().sql(open(sys.argv[2]).read()); fr
     ] {
         assert!(shown.contains(part), "`{part}` is not in:\n{shown}\n{printed}");
     }
+}
+
+#[test]
+fn either_side_loads_the_others_models() {
+    let server = Server::start(&[]);
+    for [saver, loader] in [[&server.url, &SPARK.url], [&SPARK.url, &server.url]] {
+        for (check, url) in [("save_a_pipeline", saver), ("load_the_pipeline", loader)] {
+            let mut command = server.check_of("model_checks.py", check);
+            output(command.env("SPARK_REMOTE", url).env("MODEL_FOLDER", server.folder.path("")));
+        }
+    }
+}
+
+#[test]
+fn a_python_function_is_refused_by_name() {
+    let server = Server::start(&["--backend", "spark", "--remote", &SPARK.url]);
+    output(&mut server.check_of("python_checks.py", "spark_gets_no_function"));
 }

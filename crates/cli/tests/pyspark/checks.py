@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 from pyspark.errors import PySparkException, UnsupportedOperationException
+from pyspark.ml.clustering import BisectingKMeans
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
@@ -78,7 +79,10 @@ def what_is_missing_is_refused_by_name():
     spark = session()
     frame = spark.range(1)
     for name, action in {
-        "user-defined function": lambda: frame.select(F.udf(lambda n: n, "long")("id")).collect(),
+        "`cogroup`": lambda: (
+            frame.groupBy().cogroup(frame.groupBy()).applyInPandas(lambda a, b: a, "id long").collect()
+        ),
+        "BisectingKMeans": lambda: BisectingKMeans().fit(frame),
         "Structured Streaming": lambda: spark.readStream.format("rate").load().schema,
         "`bucketBy`": lambda: frame.write.bucketBy(2, "id").saveAsTable("buckets"),
         "spark.sql.caseSensitive": lambda: spark.conf.set("spark.sql.caseSensitive", "true"),

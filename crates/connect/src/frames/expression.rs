@@ -61,6 +61,11 @@ impl<'a> Converter<'a> {
             {
                 return Ok(row_id(&own.function_name));
             }
+            ExprType::UnresolvedFunction(own)
+                if matches!(&*own.function_name, "array_to_vector" | "vector_to_array") =>
+            {
+                return crate::ml::vector_function(&self.expressions(&own.arguments)?);
+            }
             ExprType::UnresolvedFunction(own) => ExpressionKind::Call(Call {
                 distinct: own.is_distinct,
                 ..self.call(&own.function_name, &own.arguments)?
@@ -91,9 +96,7 @@ impl<'a> Converter<'a> {
             }
             ExprType::SubqueryExpression(own) => self.subquery(own)?,
             ExprType::UnresolvedRegex(_) => return Err(Error::not_implemented("`colRegex` outside a select list")),
-            ExprType::CommonInlineUserDefinedFunction(own) => {
-                return Err(Error::not_implemented(format_args!("The user-defined function `{}`", own.function_name)));
-            }
+            ExprType::CommonInlineUserDefinedFunction(own) => self.python_call(own)?,
             ExprType::NamedArgumentExpression(_) => return Err(Error::not_implemented("A named argument")),
             ExprType::DirectShufflePartitionId(_) => return Err(Error::not_implemented("`repartitionById`")),
             ExprType::MergeAction(_) | ExprType::TypedAggregateExpression(_) | ExprType::Extension(_) => {
@@ -172,12 +175,6 @@ impl<'a> Converter<'a> {
 
     fn window(&mut self, window: &'a parts::Window) -> Result<ExpressionKind> {
         let function = self.part(window.window_function.as_deref())?;
-        let ExpressionKind::Call(call) = function.kind() else {
-            return Err(Error::new(
-                "UNSUPPORTED_EXPR_FOR_WINDOW",
-                "`over` must directly follow an aggregate or a window function.",
-            ));
-        };
         let (partition, order) = (self.expressions(&window.partition_spec)?, self.sort_items(&window.order_spec)?);
         let frame = window.frame_spec.as_deref().map(|frame| self.window_frame(frame)).transpose()?;
         // A range over all of a partition needs no order.
@@ -185,7 +182,17 @@ impl<'a> Converter<'a> {
             |own: &FrameSpec| (&own.start, &own.end) == (&BoundSpec::Preceding(None), &BoundSpec::Following(None));
         let frame =
             frame.map(|own| FrameSpec { is_range: own.is_range && !(order.is_empty() && is_whole(&own)), ..own });
-        Ok(ExpressionKind::Over(call.clone(), WindowSpec { partition, order, frame }))
+        let window = WindowSpec { partition, order, frame };
+        match function.kind() {
+            ExpressionKind::Call(call) => Ok(ExpressionKind::Over(call.clone(), window)),
+            ExpressionKind::Foreign(routine, args, None) => {
+                Ok(ExpressionKind::Foreign(routine.clone(), args.clone(), Some(window)))
+            }
+            _ => Err(Error::new(
+                "UNSUPPORTED_EXPR_FOR_WINDOW",
+                "`over` must directly follow an aggregate or a window function.",
+            )),
+        }
     }
 
     fn window_frame(&mut self, frame: &'a WindowFrame) -> Result<FrameSpec> {

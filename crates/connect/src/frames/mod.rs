@@ -8,6 +8,7 @@ mod expression;
 mod grouping;
 mod literal;
 mod missing;
+mod python;
 mod reshape;
 mod sources;
 mod statistics;
@@ -26,7 +27,8 @@ use planforge_connect_proto::{self as proto, catalog};
 use planforge_ir::JoinKind;
 
 use self::build::{alias, annotated, int, relation, renamed};
-pub use self::build::{constant, first_rows, rows_as_values, text, values_of};
+pub use self::build::{constant, first_rows, rows_as_values, text, values_of, written_column};
+pub use self::python::function;
 pub use self::sources::source;
 use crate::failure::{malformed, required};
 use crate::show::Excerpt;
@@ -167,6 +169,9 @@ impl<'a> Converter<'a> {
                 "html_string",
                 &Excerpt::of(&self.state.host, self.input(&show.input)?, show.num_rows, show.truncate)?.html(),
             )),
+            RelType::MapPartitions(own) => self.map_partitions(own),
+            RelType::GroupMap(own) => self.map_groups(own),
+            RelType::MlRelation(own) => crate::ml::relation(self.state, own, |input| self.relation(input)),
             other => Err(Error::not_implemented(refused(other))),
         }
     }
@@ -230,8 +235,7 @@ fn one_text(name: &str, value: &str) -> Relation {
 
 fn refused(step: &RelType) -> &'static str {
     match step {
-        RelType::MapPartitions(_) => "`mapInPandas`, `mapInArrow` or `foreach`",
-        RelType::GroupMap(_) | RelType::CoGroupMap(_) => "`applyInPandas` or `applyInArrow`",
+        RelType::CoGroupMap(_) => "`cogroup`",
         RelType::WithWatermark(_) | RelType::ApplyInPandasWithState(_) => "Structured Streaming",
         RelType::CommonInlineUserDefinedTableFunction(_) => "A user-defined table function",
         RelType::CommonInlineUserDefinedDataSource(_) => "A Python data source",
@@ -242,7 +246,6 @@ fn refused(step: &RelType) -> &'static str {
         RelType::NearestByJoin(_) => "`nearestByJoin`",
         RelType::Zip(_) => "`zip`",
         RelType::RelationChanges(_) => "Reading a table's changes",
-        RelType::MlRelation(_) => "`pyspark.ml`",
         RelType::Catalog(_) => "A step over a request to the catalog",
         _ => "An extension of Spark Connect",
     }

@@ -8,6 +8,7 @@ use planforge_binder::unresolved::{Definition, Name, Relation, RelationKind, nam
 use planforge_connect_proto::read::ReadType;
 use planforge_connect_proto::relation::RelType;
 use planforge_connect_proto::{self as proto, batches};
+use planforge_database::PREDICATES;
 use planforge_functions::{Nullability, layout};
 use planforge_ir::{DataType, Field};
 use planforge_memory::lock;
@@ -52,7 +53,12 @@ impl<'a> Converter<'a> {
             let field = |own: FrameColumn| Field { name: own.name, data_type: own.data_type, nullable: true };
             source.schema = Some(schema::columns(schema::parse(files.schema())?).into_iter().map(field).collect());
         }
-        if source.paths.is_empty() || (source.schema.is_none() && matches!(source.format, Format::Csv | Format::Json)) {
+        if source.format == Format::Jdbc {
+            let predicates = String::from_iter(files.predicates.iter().flat_map(|own| [own.as_str(), "\0"]));
+            source.options.extend((!predicates.is_empty()).then(|| (PREDICATES.to_owned(), predicates)));
+        } else if source.paths.is_empty()
+            || (source.schema.is_none() && matches!(source.format, Format::Csv | Format::Json))
+        {
             source = self.state.remember(frame, || self.state.host.pin(&source))?;
         }
         Ok(relation(RelationKind::Read(source)))

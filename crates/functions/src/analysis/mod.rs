@@ -29,6 +29,7 @@ pub(crate) fn root_safety(expr: &Expr) -> Safety {
     let (failure, mode) = root_failure(expr);
     match expr.op() {
         Op::Call(function) if registry::find(function.name).is_some_and(|found| found.volatile) => Safety::Volatile,
+        Op::Foreign(function) if function.traits.is_volatile => Safety::Volatile,
         _ if failure.raises(mode) => Safety::Fallible,
         _ => Safety::Safe,
     }
@@ -40,7 +41,7 @@ pub(crate) fn root_failure(expr: &Expr) -> (Failure, EvalMode) {
         Op::Call(function) => {
             (registry::find(function.name).map_or(Failure::Raises, |found| found.failure(expr)), function.mode)
         }
-        Op::Subquery(_) => (Failure::Raises, EvalMode::Ansi),
+        Op::Subquery(_) | Op::Foreign(_) => (Failure::Raises, EvalMode::Ansi),
         _ => (Failure::Never, EvalMode::Ansi),
     }
 }
@@ -70,6 +71,7 @@ pub(crate) fn root_is_nullable(expr: &Expr, nullable: &dyn Fn(usize) -> bool) ->
             Some(Nulls::Custom(rule)) => rule(&places.map(nullable).collect::<Vec<_>>()),
             Some(Nulls::StrictAndPartial) | None => true,
         },
+        Op::Foreign(function) => function.traits.is_nullable,
         Op::Lambda(_) => nullable(0),
         Op::Column(_) | Op::Parameter(_) => true,
         Op::Subquery(subquery) => subquery.kind != SubqueryKind::Exists,

@@ -2,7 +2,7 @@
 
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::buffer::BooleanBuffer;
-use planforge_ir::{DataType, Error, EvalMode, Expr, Op, Result};
+use planforge_ir::{DataType, Error, EvalMode, Expr, Op, Result, Value};
 
 use crate::definition::Failure;
 use crate::evaluator::apply;
@@ -61,6 +61,14 @@ pub(super) fn kernel(call: &Call) -> Result<ArrayRef> {
     let text = &DataType::String;
     if let DataType::Struct(fields) = from {
         let structs = call.args[0].clone().into_array(from, call.rows)?;
+        if from.is_vector() && to == text {
+            let vectors = (0..call.rows).map(|row| layout::value_at(&structs, row)).collect::<Result<Vec<_>>>()?;
+            return call.strings(|row, out| {
+                if let Value::List(fields) = &vectors[row] {
+                    crate::vector::write(fields, out);
+                }
+            });
+        }
         let columns = parts(from, to).ok_or_else(|| call.unresolved())?.into_iter().enumerate();
         let columns = columns.map(|(place, (from, to))| part(field(&structs, place)?, from, to, call.live.as_ref()));
         let columns = columns.collect::<Result<Vec<_>>>()?;

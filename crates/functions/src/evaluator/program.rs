@@ -2,9 +2,10 @@
 //! do not fail are already values.
 
 use std::fmt;
+use std::sync::Arc;
 
 use hashbrown::HashMap;
-use planforge_ir::{Column, ColumnId, Comparison, DataType, Error, EvalMode, Expr, Op, Result, with_stack};
+use planforge_ir::{Column, ColumnId, Comparison, DataType, Error, EvalMode, Expr, Foreign, Op, Result, with_stack};
 
 use super::lambda::captures;
 use super::membership::ConstantSet;
@@ -41,6 +42,7 @@ pub(super) enum Step {
     Case,
     Coalesce,
     Apply(Application),
+    Foreign(Arc<Foreign>),
 }
 
 pub(super) struct Application {
@@ -120,7 +122,7 @@ impl<'a> Compiler<'a> {
         nodes.push(Node { expr: expr.clone(), step, args, safety, is_shared: false });
         if safety != Safety::Volatile {
             self.known.insert(expr, index);
-            if is_constant {
+            if is_constant && !expr.is_costly() {
                 self.precompute(index);
             }
         }
@@ -173,6 +175,7 @@ impl<'a> Compiler<'a> {
                 let definition = registry::find(function.name).ok_or_else(missing)?;
                 apply(definition.compile(expr)?, Some(definition))
             }
+            Op::Foreign(function) => Step::Foreign(function.clone()),
             Op::Subquery(_) | Op::Lambda(_) => return Err(missing()),
         })
     }

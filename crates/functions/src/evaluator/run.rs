@@ -3,10 +3,11 @@
 //! Guards copy nothing. Each node is told which rows reach it and gives a value for all rows, of which only those are
 //! meaningful, and only those can fail. A node that no row reaches is not run.
 
-use arrow::array::{Array, ArrayRef};
+use arrow::array::{Array, ArrayRef, BooleanArray, UInt32Array};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
+use arrow::compute::{filter, take};
 use hashbrown::HashMap;
-use planforge_ir::{Comparison, DataType, Result, with_stack};
+use planforge_ir::{Comparison, DataType, Foreign, Result, with_stack};
 
 use super::program::{Application, Node, Program, Step};
 use crate::Safety;
@@ -64,6 +65,7 @@ impl<'a> Run<'a> {
             Step::Case => self.case(node, reach)?,
             Step::Coalesce => self.coalesce(node, reach)?,
             Step::Apply(application) => self.apply(application, node, reach)?,
+            Step::Foreign(function) => self.foreign(function, node, reach)?,
         })
     }
 
@@ -175,6 +177,24 @@ impl<'a> Run<'a> {
             return Ok(otherwise);
         }
         Ok(Operand::array(select(&arms, &otherwise, node.expr.data_type(), self.rows)?))
+    }
+
+    /// It gets a copy of the rows that reach it, since it knows nothing of guards.
+    fn foreign(&mut self, function: &Foreign, node: &Node, reach: Reach) -> Result<Operand> {
+        let rows = reach.map_or(self.rows, BooleanBuffer::count_set_bits);
+        if rows == 0 {
+            return Ok(Operand::null(node.expr.data_type()));
+        }
+        let args = self.arguments(node.args.iter().copied(), false, reach)?.0.into_iter().zip(node.expr.args());
+        let args = args.map(|(arg, of)| arg.into_array(of.data_type(), self.rows)).collect::<Result<Vec<_>>>()?;
+        let Some(reach) = reach.filter(|_| rows < self.rows) else {
+            return (function.kernel)(&args, rows).map(Operand::array);
+        };
+        let reached = BooleanArray::new(reach.clone(), None);
+        let args = args.iter().map(|arg| filter(arg, &reached)).collect::<Result<Vec<_>, _>>()?;
+        let mut next = 0..;
+        let places = UInt32Array::from_iter(reach.iter().map(|is_reached| is_reached.then(|| next.next())?));
+        Ok(Operand::array(take(&(function.kernel)(&args, rows)?, &places, None)?))
     }
 
     fn apply(&mut self, application: &Application, node: &Node, reach: Reach) -> Result<Operand> {

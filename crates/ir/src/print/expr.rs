@@ -138,6 +138,7 @@ impl Names {
                 ("like", 2) => infix("LIKE", Sum, Sum, Comparison),
                 (name, _) => (format!("{name}({})", self.list(args)), Atom),
             },
+            Op::Foreign(function) => (format!("{}({})", function.name, self.list(args)), Atom),
             Op::Subquery(subquery) => {
                 let columns: Vec<String> = subquery.columns.iter().map(|column| self.column(column)).collect();
                 let columns = columns.join(", ");

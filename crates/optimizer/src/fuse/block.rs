@@ -6,7 +6,7 @@ use planforge_ir::{
     TableRef, with_stack,
 };
 
-use crate::conditions::{is_deterministic, is_safe};
+use crate::conditions::{is_copyable, is_safe};
 
 /// The largest expression to make of projections, each of which may double it.
 const LARGEST_VALUE: usize = 200;
@@ -34,7 +34,7 @@ impl Block {
     pub fn of(plan: &Plan) -> Option<Block> {
         let Operator::Aggregate(Aggregate { keys, aggregates }) = plan.operator() else { return None };
         let mut flat = Flattening::default();
-        flat.add(&plan.inputs()[0]).filter(|()| plan.operator().expressions().into_iter().all(is_deterministic))?;
+        flat.add(&plan.inputs()[0]).filter(|()| plan.operator().expressions().into_iter().all(is_copyable))?;
         flat.scans.sort_by(|a, b| a.table.name().cmp(b.table.name()));
         let inlined = |named: &NamedAggregate| NamedAggregate {
             call: named.call.map_expressions(|arg| flat.inline(arg)),

@@ -25,6 +25,7 @@ fn is_inlinable(items: &Expressions, projections: &[Projection]) -> bool {
     let (definitions, mut seen, mut copied) = (definitions(projections), IndexSet::new(), 0);
     for column in columns_read(items) {
         match definitions.get(&column.id) {
+            Some(definition) if definition.is_costly() => return false,
             Some(definition) if !seen.insert(column.id) => copied += definition.size() - 1,
             Some(definition) if !is_deterministic(definition) => return false,
             _ => {}
@@ -110,7 +111,7 @@ pub(super) fn helpers() -> Vec<Word> {
         }),
         word!(
             "inlinable ITEMS PROJECTIONS",
-            "Whether the projections that they read are deterministic, and not both large and read more than once.",
+            "Whether the projections that they read are deterministic, call no foreign function, and are not both large and read more than once.",
             |_, items: Expressions, projections: Vec<Projection>| -> bool { Some(is_inlinable(&items, &projections)) }
         ),
         word!(

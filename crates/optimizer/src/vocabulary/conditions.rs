@@ -44,7 +44,9 @@ pub(super) fn helpers() -> Vec<Word> {
             "restated-on CONDITIONS EQUALITIES COLUMNS",
             "The conditions on one column, each for that of these columns which an equality ties to its own.",
             |_, conditions: Vec<Expr>, equalities: Vec<Expr>, columns: Vec<Column>| -> Vec<Expr> {
-                let single = |condition: &Expr| condition.columns().len() == 1 && respects_equality(condition);
+                let single = |condition: &Expr| {
+                    condition.columns().len() == 1 && !condition.is_costly() && respects_equality(condition)
+                };
                 let conditions = Vec::from_iter(conditions.into_iter().filter(single));
                 let read: ColumnSet = conditions.iter().flat_map(|condition| condition.columns().iter()).collect();
                 let columns = columns.iter().collect();

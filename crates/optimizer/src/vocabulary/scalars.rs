@@ -6,12 +6,12 @@ use planforge_rule_language::Access;
 
 use super::datum::Expressions;
 use super::{Function, Word};
-use crate::conditions::{is_deterministic, is_safe, respects_equality};
+use crate::conditions::{is_copyable, is_deterministic, is_safe, respects_equality};
 use crate::rewrite::exactly;
 
 /// The value of an expression that has the same one on every row, and does not fail.
 pub(crate) fn constant_value(expr: &Expr) -> Option<Value> {
-    let is_constant = || expr.columns().is_empty() && is_deterministic(expr);
+    let is_constant = || expr.columns().is_empty() && is_copyable(expr);
     expr.as_literal().cloned().or_else(|| is_constant().then(|| fold(expr).ok())?)
 }
 

@@ -56,7 +56,11 @@ impl DataFrame {
         DataFrame { relation: kind.map(|kind| Relation::new(kind, None)) }
     }
 
-    fn relation(&self) -> Result<Relation> {
+    pub(crate) fn over(relation: Relation) -> DataFrame {
+        DataFrame { relation: Ok(relation) }
+    }
+
+    pub(crate) fn relation(&self) -> Result<Relation> {
         self.relation.clone()
     }
 

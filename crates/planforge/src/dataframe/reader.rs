@@ -20,7 +20,7 @@ impl Reader {
         Reader { source: Ok(Source::default()) }
     }
 
-    /// `parquet`, `csv`, `json` or `text`.
+    /// `parquet`, `csv`, `json`, `text` or `jdbc`.
     pub fn format(self, name: &str) -> Reader {
         Reader {
             source: self.source.and_then(|source| Ok(Source { format: format_named(&Name::new(name))?, ..source })),
@@ -58,6 +58,11 @@ impl Reader {
     /// The rows of CSV files.
     pub fn csv(self, path: &str) -> DataFrame {
         self.format("csv").load([path])
+    }
+
+    /// The rows of a database's table, given a URL such as `jdbc:mysql://host/shop`.
+    pub fn jdbc(self, url: &str, table: &str) -> DataFrame {
+        self.format("jdbc").option("url", url).option("dbtable", table).load([""; 0])
     }
 
     /// The rows of JSON files.

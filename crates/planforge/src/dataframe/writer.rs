@@ -53,6 +53,12 @@ impl Writer {
         session.save(&self.rows.relation()?, &target, &self.partitioned_by, self.mode)
     }
 
+    /// Writes to a database's table, given a URL such as `jdbc:mysql://host/shop`.
+    pub fn jdbc(self, session: &mut Session, url: &str, table: &str) -> Result<Vec<String>> {
+        let target = self.files.format("jdbc").option("url", url).option("dbtable", table).source?;
+        session.save(&self.rows.relation()?, &target, &self.partitioned_by, self.mode)
+    }
+
     /// Writes to a table, which is made if there is none. The option `path` says where.
     pub fn save_as_table(self, session: &mut Session, name: &str) -> Result<Vec<String>> {
         let mut target = self.files.source?;

@@ -5,16 +5,18 @@ use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use planforge_backend::{Interrupt, Progress};
+use planforge_backend::{BatchStream, Interrupt, Progress};
 use planforge_binder::unresolved::{Name, Relation, RelationKind};
 use planforge_binder::{Catalog, CatalogEntry, Declaration, GLOBAL_VIEWS, HeldRows, Key, Lifetime, View};
 use planforge_functions::{Nullability, Zone, layout};
 use planforge_ir::{ColumnAllocator, DataType, Error, EvalMode, Output, Query, Result};
+use planforge_ml::Engine;
 use planforge_sql::{Arguments, IfExists, StatementKind};
-use planforge_storage::{Location, SaveMode, Source};
+use planforge_storage::{Format, Location, SaveMode, Source};
 
 use super::cache::Prepared;
 use super::definition::temporary_view;
+use super::engine::OnSession;
 use crate::memory::MemoryTable;
 use crate::{Details, Explanation, Rows, Session, Statement};
 
@@ -83,6 +85,7 @@ impl Host {
 
     /// Chooses what stops its work from now on.
     pub fn set_interrupt(&mut self, interrupt: Interrupt) {
+        self.namespace.catalog.interrupt = interrupt.clone();
         self.resources.interrupt = interrupt;
     }
 
@@ -158,6 +161,22 @@ impl Host {
         Ok((columns(&logical, declared), rows))
     }
 
+    /// What models are fitted on.
+    pub fn engine(&self) -> impl Engine {
+        OnSession(self)
+    }
+
+    /// Starts a query that another one reads while it runs. Where the backend cannot, the native one stands in.
+    pub fn start_inner(&self, relation: &Relation, interrupt: &Interrupt) -> Result<BatchStream> {
+        let mut inner = self.snapshot();
+        inner.resources.progress = Progress::default();
+        inner.set_interrupt(interrupt.clone());
+        if !self.backend.runs_nested() {
+            inner.set_backend(crate::backends::DEFAULT)?;
+        }
+        OnSession(&inner).start(relation)
+    }
+
     /// A relation's plan before and after optimization.
     pub fn explain_frame(&self, relation: &Relation) -> Result<Explanation> {
         self.explain_relation(relation, Details::default())
@@ -166,7 +185,8 @@ impl Host {
     /// The files that a relation reads.
     pub fn input_files(&self, relation: &Relation) -> Result<Vec<Location>> {
         let (_, reads, _) = planforge_binder::bind_frame(relation, self.catalog(), self.0.settings.mode)?;
-        let files = reads.opened.iter().map(|(source, _)| planforge_storage::list_files(source, &self.context()));
+        let files = reads.opened.iter().filter(|(source, _)| source.format != Format::Jdbc);
+        let files = files.map(|(source, _)| planforge_storage::list_files(source, &self.context()));
         Ok(files.collect::<Result<Vec<_>>>()?.concat())
     }
 

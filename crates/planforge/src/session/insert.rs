@@ -2,14 +2,15 @@
 
 use planforge_backend_spark::Destination;
 use planforge_binder::unresolved::{Expression, ExpressionKind, Name, Relation, RelationKind};
-use planforge_binder::{ColumnDefinition, Files};
-use planforge_ir::{DataType, Error, Expr, Output, Result, Value};
+use planforge_binder::{ColumnDefinition, Files, Reads};
+use planforge_ir::{DataType, Error, Expr, Output, Query, Result, Value};
 use planforge_sql::{Insert, Matching, TableName};
 use planforge_storage::{Format, Location, Replaced, SaveMode, Source, Writer};
 
 use super::tables::with_columns_of;
 use crate::Session;
 use crate::assignment::{Assignment, assigned, incompatible, within};
+use crate::rows::Running;
 
 /// The options under which a table is not simply all that lies in its folder.
 const SELECTIVE_OPTIONS: [&str; 5] =
@@ -44,7 +45,8 @@ impl Session {
     pub(super) fn insert(&mut self, insert: &Insert) -> Result<Vec<String>> {
         let files = self.namespace.files(&insert.table, "INSERT")?.clone();
         let target = writable(&files.source, &insert.table)?;
-        let writer = (!self.is_remote()).then(|| Writer::begin(&target.paths[0])).transpose()?;
+        let is_database = target.format == Format::Jdbc;
+        let writer = (!self.is_remote() && !is_database).then(|| Writer::begin(&target.paths[0])).transpose()?;
         let table = self.open(&insert.table.name, &target)?;
         let target = with_columns_of(&table, target);
         let first_key = table.fields().len() - target.partition_fields;
@@ -89,20 +91,39 @@ impl Session {
         if insert.keeps_partition && !Session::matching_partitions(&table, &constants).is_empty() {
             return Ok(warnings);
         }
-        let replaced = if insert.overwrites { self.overwritten(&target, constants)? } else { Replaced::Nothing };
-        let warnings = if let Some(writer) = writer {
-            let input: Vec<_> = logical.outputs.iter().map(|output| output.column.clone()).collect();
-            let assignment = Assignment::new(values, &input, self.settings.zone)?;
-
-            let mut running = self.execute(&logical, &reads, warnings)?;
-            running.batches = Box::new(running.batches.map(move |batch| assignment.apply(&batch?)));
-            self.write(writer, &target, &replaced, running)?
-        } else {
-            [warnings, self.insert_on_cluster((logical, reads), values, target.clone(), &replaced)?].concat()
-        };
         let (key, _) = self.namespace.find(&insert.table)?;
+        if is_database {
+            let (mut source, running) = (files.source, self.assigned_rows(&logical, &reads, values, warnings)?);
+            source.options.insert("truncate".to_owned(), "true".to_owned());
+            let mode = if insert.overwrites { SaveMode::Overwrite } else { SaveMode::Append };
+            let warnings = self.write_to_database(&source, table.fields().to_vec(), mode, running)?;
+            self.namespace.catalog.expire(|reads| reads.names.contains(&key));
+            return Ok(warnings);
+        }
+        let replaced = if insert.overwrites { self.overwritten(&target, constants)? } else { Replaced::Nothing };
+        let warnings = match writer {
+            Some(writer) => {
+                self.write(writer, &target, &replaced, self.assigned_rows(&logical, &reads, values, warnings)?)?
+            }
+            None => [warnings, self.insert_on_cluster((logical, reads), values, target.clone(), &replaced)?].concat(),
+        };
         self.namespace.catalog.redescribe(&key, target);
         Ok(warnings)
+    }
+
+    /// Starts a query, whose rows become those of a table with these columns.
+    fn assigned_rows(
+        &self,
+        logical: &Query,
+        reads: &Reads,
+        values: Vec<(String, Expr, Option<u32>)>,
+        warnings: Vec<String>,
+    ) -> Result<Running> {
+        let input: Vec<_> = logical.outputs.iter().map(|output| output.column.clone()).collect();
+        let assignment = Assignment::new(values, &input, self.settings.zone)?;
+        let mut running = self.execute(logical, reads, warnings)?;
+        running.batches = Box::new(running.batches.map(move |batch| assignment.apply(&batch?)));
+        Ok(running)
     }
 }
 
@@ -117,6 +138,9 @@ fn writable(source: &Source, table: &TableName) -> Result<Source> {
         let message = format!("Cannot insert into `{}`, which {fault}.", table.name.text);
         Err(Error::new("UNSUPPORTED_INSERT.NOT_ALLOWED", message).at(table.name.span))
     };
+    if source.format == Format::Jdbc {
+        return Ok(source.clone());
+    }
     if let Some(option) = SELECTIVE_OPTIONS.iter().find(|option| source.options.contains_key(**option)) {
         return refusal(&format!("has the option {option}"));
     }

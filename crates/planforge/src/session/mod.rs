@@ -3,7 +3,9 @@
 mod cache;
 mod cluster;
 mod comparison;
+mod database;
 mod definition;
+pub(crate) mod engine;
 pub(crate) mod host;
 mod insert;
 mod inspection;

@@ -45,6 +45,9 @@ impl Session {
                     Lifetime::Temporary => name.clone(),
                     Lifetime::Permanent => format!("spark_catalog.default.{name}"),
                 }));
+                names.extend(
+                    self.namespace.catalog.foreign.keys().filter(|name| *user && matches(pattern, name)).cloned(),
+                );
                 list("function", names)
             }
             Report::Settings(key) => {

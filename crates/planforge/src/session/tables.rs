@@ -21,12 +21,15 @@ impl Session {
     }
 
     pub(super) fn open(&self, name: &Name, source: &Source) -> Result<TableRef> {
-        planforge_storage::open(&name.text, source, &self.context())
+        match source.format {
+            Format::Jdbc => self.namespace.catalog.database(source)?.open(),
+            _ => planforge_storage::open(&name.text, source, &self.context()),
+        }
     }
 
     /// Checks that files can be read. Inferring the columns of CSV and JSON reads all of them, so it is done once.
     pub(super) fn existing_files(&self, name: &Name, source: &Source) -> Result<Source> {
-        if source.paths.is_empty() {
+        if source.paths.is_empty() && source.format != Format::Jdbc {
             let error = Error::new("UNABLE_TO_INFER_SCHEMA", format!("`{}` names no files.", name.text));
             return Err(error.at(name.span).with_help("add OPTIONS (path '…')"));
         }
@@ -37,6 +40,9 @@ impl Session {
 
     pub(super) fn create_table(&mut self, table: &TableDefinition) -> Result<Vec<String>> {
         let TableDefinition { name, source, columns, partitioned_by, query } = table;
+        if source.format == Format::Jdbc {
+            return self.create_database_table(table);
+        }
         if columns.is_empty() && query.is_none() {
             if let Some(column) = partitioned_by.first() {
                 let message = "The partitions of existing files are found by themselves: leave PARTITIONED BY out.";
@@ -134,6 +140,9 @@ impl Session {
         partitioned_by: &[Name],
         mode: SaveMode,
     ) -> Result<Vec<String>> {
+        if target.format == Format::Jdbc {
+            return self.save_in_database(query, target, partitioned_by, mode);
+        }
         let [path] = &target.paths[..] else { return Err(Error::new("PATH_NOT_FOUND", "A write needs one path.")) };
         if self.is_remote() {
             return self.save_on_cluster(query, (&mut target.clone(), Destination::Path), partitioned_by, mode);
@@ -181,6 +190,13 @@ impl Session {
             SaveMode::Ignore | SaveMode::ErrorIfExists => return Ok(Vec::new()),
             SaveMode::Append | SaveMode::Overwrite => Some(self.namespace.files(&table, "saveAsTable")?.clone()),
         };
+        if target.format == Format::Jdbc && (mode != SaveMode::Append || is_new) {
+            let warnings = self.save_in_database(query, target, partitioned_by, mode)?;
+            self.namespace
+                .catalog
+                .insert(name, CatalogEntry::Files(Files { source: target.clone(), ..Files::default() }));
+            return Ok(warnings);
+        }
         if let (SaveMode::Append, Some(old)) = (mode, &old) {
             let opened = self.open(&table.name, &old.source)?;
             let keys = keys_of(&opened).iter().map(|key| Name::new(&key.name));

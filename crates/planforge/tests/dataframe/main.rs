@@ -4,4 +4,5 @@ mod columns;
 mod examples;
 mod files;
 mod fixture;
+mod models;
 mod steps;

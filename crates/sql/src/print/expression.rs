@@ -83,6 +83,10 @@ impl Dialect {
             }
             Op::Call(function) if function.name == "[]" => with_stack(|| self.subscript(expr, function.mode))?,
             Op::Call(function) => self.call(expr, *function, args()?)?,
+            Op::Foreign(function) => {
+                let what = format_args!("On Spark or as SQL, the Python function or model `{}`", function.name);
+                return Err(Error::not_implemented(what).with_help("use a local backend"));
+            }
             Op::Subquery(_) => return Err(Error::internal("A subquery is left in a physical plan.")),
         })
     }

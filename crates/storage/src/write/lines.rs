@@ -56,7 +56,9 @@ impl<'a> Lines<'a> {
                 ("json", Records::Json(fields.iter().map(field).collect(), options.into()))
             }
             Format::Text => ("txt", Records::Text),
-            Format::Parquet | Format::Detect => return Err(Error::internal("This format has no lines.")),
+            Format::Parquet | Format::Jdbc | Format::Detect => {
+                return Err(Error::internal("This format has no lines."));
+            }
         };
         let (compressed, is_compressed) = codec(options, &CODECS, &MISSING_CODECS)?;
         let charset = Charset::named(options.text("encoding").or(options.text("charset")).unwrap_or("UTF-8"))?;

@@ -104,6 +104,11 @@ impl Writer {
         self.change(stored_and_keys(target).1, replaced, context, |_| Ok(Vec::new()))
     }
 
+    /// Puts the files that `fill` makes under a folder in place of all that is there.
+    pub fn replace_with(self, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+        self.change(&[], &Replaced::Everything, &Context::default(), |root| fill(root).map(|()| Vec::new()))
+    }
+
     /// Removes the table's folder.
     pub fn remove(self) -> Result<()> {
         match &self.turn {

@@ -8,10 +8,11 @@ use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowRowGroupWriterFactory, ArrowWriterOptions, compute_leaves};
 use parquet::basic::Compression;
 use parquet::errors::ParquetError;
+use parquet::file::metadata::KeyValue;
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
-use planforge_functions::layout;
-use planforge_ir::{Error, Field, Result};
+use planforge_functions::{layout, type_json};
+use planforge_ir::{DataType, Error, Field, Result, StructField};
 
 use super::parts::Encoding;
 use super::{codec, write_error};
@@ -42,12 +43,22 @@ impl<'a> Parquet<'a> {
         ];
         let (ending, codec) = codec(options, &codecs, &["brotli", "lzo"])?;
         // Coercion gives the inner parts of lists and maps the names that the format prescribes.
-        let properties = WriterProperties::builder().set_compression(codec).set_coerce_types(true).build();
+        let properties = WriterProperties::builder().set_compression(codec).set_coerce_types(true);
+        let properties = properties.set_key_value_metadata(spark_schema(fields)).build();
         let field = |own: &Field| arrow::datatypes::Field::new(&own.name, own.data_type.to_exported_arrow(), true);
         let schema = Arc::new(Schema::new(fields.iter().map(field).collect::<Vec<_>>()));
         let (_, row_groups) = writers(&schema, &properties)?;
         Ok(Parquet { fields, schema, properties, row_groups, ending })
     }
+}
+
+/// Without its own schema in the footer, Spark takes a vector for a struct.
+fn spark_schema(fields: &[Field]) -> Option<Vec<KeyValue>> {
+    fields.iter().any(|field| field.data_type.contains(&DataType::is_vector)).then(|| {
+        let field = |own: &Field| StructField { name: own.name.clone(), data_type: own.data_type.clone() };
+        let schema = type_json(&DataType::Struct(fields.iter().map(field).collect()));
+        vec![KeyValue::new("org.apache.spark.sql.parquet.row.metadata".to_owned(), schema.to_string())]
+    })
 }
 
 fn writers(schema: &SchemaRef, properties: &WriterProperties) -> Result<(FileWriter, ArrowRowGroupWriterFactory)> {

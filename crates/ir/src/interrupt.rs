@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::Duration;
 
-use planforge_ir::{Error, Result};
+use crate::{Error, Result};
 
 /// Any clone can be raised, and all then stay raised.
 #[derive(Clone, Debug, Default)]
