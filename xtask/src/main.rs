@@ -1,5 +1,6 @@
 //! Development commands. This crate stays quick to build, and starts cargo for all that is not.
 
+mod debian;
 mod parsers;
 mod seaweed;
 mod spark;
@@ -29,6 +30,15 @@ enum Task {
     Doctests {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         options: Vec<OsString>,
+    },
+    /// Make an example's data, and run its PySpark job on planforge. Needs python3.
+    Example {
+        /// Which one.
+        #[arg(value_parser = ["rfm", "segmentation"])]
+        name: String,
+        /// The rows of its input.
+        #[arg(long, default_value_t = 1_000_000)]
+        rows: u64,
     },
     /// Look for wrong answers with generated queries. `fuzz --help` lists the options.
     #[command(disable_help_flag = true)]
@@ -62,18 +72,21 @@ enum Task {
 fn main() -> Result<()> {
     match Task::parse() {
         Task::Bench { options } => bench(&options),
-        Task::Calibrate => run(&mut command(build("planforge-calibration", true)?)),
+        Task::Calibrate => run(&mut command(build("planforge-calibration", "planforge-calibration", true)?)),
         Task::Doctests { options } => {
             run(cargo().args(["build", "--locked", "--package", "planforge-cli"]))?;
             let binary = target()?.join("debug").join("planforge");
             run(command(spark::python()?).arg(spark::script("doctests.py")).arg("--bin").arg(binary).args(options))
         }
+        Task::Example { name, rows } => run(pipelines("example.py")?.args([name, format!("--rows={rows}")])),
         Task::Fuzz { options } => fuzz(&options),
         Task::FuzzParsers { targets, seconds } => parsers::fuzz(&targets, seconds),
         Task::Record { files } => run(command(spark::python()?).arg(spark::script("record.py")).args(files)),
         Task::Test { arguments } => {
             let server = seaweed::program()?.map(|program| (seaweed::VARIABLE, program));
-            let spark = [(spark::VARIABLE, spark::python()?), (spark::OLD_CLIENT_VARIABLE, spark::old_client()?)];
+            debian::install_databases()?;
+            let spark =
+                [(spark::VARIABLE, spark::python_with_extras()?), (spark::OLD_CLIENT_VARIABLE, spark::old_client()?)];
             run(cargo()
                 .args(["test", "--workspace", "--all-features", "--locked"])
                 .args(arguments)
@@ -83,7 +96,20 @@ fn main() -> Result<()> {
     }
 }
 
+/// A script that runs whole programs against a release build without the engines.
+fn pipelines(script: &str) -> Result<Command> {
+    debian::install_databases()?;
+    let (python, binary) = (spark::python_with_extras()?, build("planforge-cli", "planforge", false)?);
+    let mut script_command = command(python);
+    script_command.arg("-B").arg(spark::script("../benchmarks/pipelines").join(script));
+    script_command.arg("--bin").arg(binary).arg("--home").arg(target()?.join("bench"));
+    Ok(script_command)
+}
+
 fn bench(options: &[OsString]) -> Result<()> {
+    if has(options, &["--workload", "pipelines"]) || has(options, &["--workload=pipelines"]) {
+        return run(pipelines("bench.py")?.args(options));
+    }
     // The harness selects the same two packages to build planforge, so both get the same features of Arrow, built once.
     let packages = ["--package", "planforge-benchmarks", "--package", "planforge-cli"];
     run(cargo().args(["build", "--release", "--locked", "--bin", "planforge-benchmarks"]).args(packages))?;
@@ -93,10 +119,14 @@ fn bench(options: &[OsString]) -> Result<()> {
     run(command(target()?.join("release").join("planforge-benchmarks")).args(options).envs(python))
 }
 
+fn has(options: &[OsString], words: &[&str]) -> bool {
+    options.windows(words.len()).any(|given| given == words)
+}
+
 fn fuzz(options: &[OsString]) -> Result<()> {
-    let has = |words: &[&str]| options.windows(words.len()).any(|given| given == words);
+    let has = |words| has(options, words);
     let is_light = has(&["--backend", "native"]) || has(&["--backend=native"]) || has(&["--help"]);
-    let mut hunter = command(build("planforge-hunter", !is_light)?);
+    let mut hunter = command(build("planforge-hunter", "planforge-hunter", !is_light)?);
     if has(&["--spark"]) {
         hunter.env(spark::VARIABLE, spark::python()?).env("PLANFORGE_SPARK_SCRIPT", spark::script("answer.py"));
     }
@@ -104,9 +134,9 @@ fn fuzz(options: &[OsString]) -> Result<()> {
 }
 
 /// Builds a package's program for release, and gives its path.
-fn build(name: &str, with_engines: bool) -> Result<PathBuf> {
+fn build(package: &str, name: &str, with_engines: bool) -> Result<PathBuf> {
     // With the packages of a benchmark's build, so that both get the same features of Arrow and the engines.
-    let packages = ["planforge-benchmarks", "planforge-cli", name].map(|name| ["--package", name]);
+    let packages = ["planforge-benchmarks", "planforge-cli", package].map(|name| ["--package", name]);
     let mut build = cargo();
     build.args(["build", "--release", "--locked", "--bin", name]).args(packages.concat());
     run(build.args(with_engines.then_some("--all-features")))?;

@@ -14,6 +14,8 @@ pub const OLD_CLIENT_VARIABLE: &str = "PLANFORGE_OLD_CLIENT";
 
 const REQUIREMENTS: &str =
     "pyspark==4.3.0 pandas==3.1.2 pyarrow==27.0.0 grpcio==1.86.1 grpcio-status==1.86.1 zstandard==0.26.0";
+/// What the examples plot with, and what k-means is timed against.
+const EXTRAS: &str = "matplotlib==3.11.2 scikit-learn==1.9.1";
 const OLD_CLIENT: &str = "pyspark-client==4.0.1";
 
 /// The interpreter, which is installed if it is missing.
@@ -24,6 +26,16 @@ pub fn python() -> Result<PathBuf> {
         run(command("python3").args(["-m", "venv", "--clear"]).arg(&folder))?;
         run(command(&python).args(["-m", "pip", "install", "--quiet"]).args(REQUIREMENTS.split(' ')))?;
         fs::write(receipt, REQUIREMENTS)?;
+    }
+    Ok(python)
+}
+
+/// The same, with what the examples and their benchmark need besides.
+pub fn python_with_extras() -> Result<PathBuf> {
+    let (python, receipt) = (python()?, target()?.join("spark").join("extras.txt"));
+    if !fs::read_to_string(&receipt).is_ok_and(|installed| installed == EXTRAS) {
+        run(command(&python).args(["-m", "pip", "install", "--quiet"]).args(EXTRAS.split(' ')))?;
+        fs::write(receipt, EXTRAS)?;
     }
     Ok(python)
 }
