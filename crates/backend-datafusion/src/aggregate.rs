@@ -7,7 +7,7 @@ use std::sync::Arc;
 use datafusion_common::Result;
 use datafusion_expr::AggregateUDF;
 use datafusion_physical_expr::aggregate::{AggregateExprBuilder, AggregateFunctionExpr};
-use datafusion_physical_plan::aggregates::{AggregateExec, AggregateMode, GroupClusteringMode, PhysicalGroupBy};
+use datafusion_physical_plan::aggregates::{AggregateExec, AggregateMode, PhysicalGroupBy};
 use planforge_functions::{Safety, safety};
 use planforge_ir::print::Names;
 use planforge_ir::{Aggregate, DataType, Expr, NamedAggregate, Plan};
@@ -16,7 +16,7 @@ use planforge_lowering::{Kernel, only_where};
 use crate::accumulator::KernelAggregate;
 use crate::expression::{Scope, call};
 use crate::lowering::{Lowering, Node};
-use crate::unordered::UnorderedExec;
+use crate::unordered::{UnorderedExec, finishes_groups_early};
 
 impl Lowering<'_> {
     pub fn aggregate(&mut self, aggregate: &Aggregate, is_partial: bool, input: Node) -> Result<Node> {
@@ -40,7 +40,7 @@ impl Lowering<'_> {
             AggregateExec::try_new(mode, keys.clone(), calls.clone(), filters.clone(), input, scope.schema.clone())
         };
         let mut plan = over(input.plan.clone())?;
-        if *plan.group_clustering_mode() != GroupClusteringMode::None {
+        if finishes_groups_early(&plan) {
             plan = over(Arc::new(UnorderedExec::new(input.plan)))?;
         }
         self.with_nested_keys(Node { plan: Arc::new(plan), columns }, aggregate.keys.len())

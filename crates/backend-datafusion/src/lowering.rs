@@ -9,6 +9,7 @@ use arrow::compute::SortOptions;
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use datafusion_common::Result;
 use datafusion_common::config::{ConfigNonZeroUsize, ConfigOptions};
+use datafusion_common::tree_node::TreeNode;
 use datafusion_physical_expr::{LexOrdering, PhysicalExprRef, PhysicalSortExpr};
 use datafusion_physical_optimizer::PhysicalOptimizerRule;
 use datafusion_physical_optimizer::ensure_coop::EnsureCooperative;
@@ -31,6 +32,7 @@ use planforge_lowering::{Feeds, Naming, lists_small_tables, split_conditions};
 use crate::error::{external, recover};
 use crate::expression::Scope;
 use crate::metered::MeteredExec;
+use crate::unordered::{finishes_groups_early, hide_order_from_groups};
 
 const BATCH_ROWS: usize = 16_384;
 
@@ -125,7 +127,12 @@ impl Lowering<'_> {
         let mut configuration = self.configuration.clone();
         configuration.optimizer.enable_round_robin_repartition &= !(self.is_fed && self.keeps_file_order);
         configuration.optimizer.enable_join_dynamic_filter_pushdown &= !self.skips_partitions;
-        rules.iter().try_fold(plan, |plan, rule| rule.optimize(plan, &configuration))
+        let completed = |plan| rules.iter().try_fold(plan, |plan, rule| rule.optimize(plan, &configuration));
+        // The rules can find an order below an aggregate that was not known when it was made.
+        match completed(plan.clone())? {
+            done if done.exists(|own| Ok(finishes_groups_early(&**own)))? => completed(hide_order_from_groups(plan)?),
+            done => Ok(done),
+        }
     }
 
     /// The plan's rows, with at least those of its columns that are wanted.

@@ -6,10 +6,26 @@ use std::fmt;
 use std::sync::Arc;
 
 use datafusion_common::Result;
-use datafusion_common::tree_node::TreeNodeRecursion;
+use datafusion_common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion_execution::{SendableRecordBatchStream, TaskContext};
 use datafusion_physical_expr::{EquivalenceProperties, PhysicalExprRef};
+use datafusion_physical_plan::aggregates::{AggregateExec, GroupClusteringMode};
 use datafusion_physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
+
+pub fn finishes_groups_early(operator: &dyn ExecutionPlan) -> bool {
+    operator
+        .downcast_ref::<AggregateExec>()
+        .is_some_and(|own| *own.group_clustering_mode() != GroupClusteringMode::None)
+}
+
+/// The plan with this operator below every aggregate.
+pub fn hide_order_from_groups(plan: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>> {
+    let hidden = plan.transform_up(|operator| match operator.downcast_ref::<AggregateExec>() {
+        Some(_) => operator.map_children(|input| Ok(Transformed::yes(Arc::new(UnorderedExec::new(input)) as _))),
+        None => Ok(Transformed::no(operator)),
+    });
+    Ok(hidden?.data)
+}
 
 #[derive(Debug)]
 pub struct UnorderedExec {
