@@ -9,6 +9,9 @@ use crate::literal;
 use crate::source::Source;
 use crate::tokens::bytes;
 
+/// How many operators may stand one above the other, as in a long sum. A chain of ANDs or of ORs counts as one.
+const MAX_OPERATORS: usize = 20_000;
+
 /// The place of an expression that was read from text.
 pub(crate) fn span_of(expression: &Expression) -> Span {
     expression.span().unwrap_or_default()
@@ -44,13 +47,21 @@ pub(crate) fn subquery_marker(parsed: &Expr) -> Option<Span> {
 
 impl Source<'_> {
     pub fn expression(&self, parsed: Expr) -> Result<Expression> {
-        with_stack(|| match parsed {
+        if self.depth.get() > MAX_OPERATORS {
+            self.with_stack_for_tree(|| drop(parsed));
+            let message = format!("An expression has a chain of over {MAX_OPERATORS} operators, which is the limit.");
+            return Err(Error::new("FAILED_TO_PARSE_TOO_COMPLEX", message).at(self.lexemes[0].span));
+        }
+        self.depth.update(|depth| depth + 1);
+        let read = with_stack(|| match parsed {
             Expr::BinaryOp { left, op: op @ (BinaryOperator::And | BinaryOperator::Or), right } => {
                 self.connective(*left, op, *right)
             }
             Expr::BinaryOp { left, op, right } => self.binary(self.expression(*left)?, op, self.expression(*right)?),
             other => self.predicate(other),
-        })
+        });
+        self.depth.update(|depth| depth - 1);
+        read
     }
 
     pub fn expressions(&self, parsed: impl IntoIterator<Item = Expr>) -> Result<Vec<Expression>> {

@@ -67,7 +67,10 @@ impl<'a> Reader<'a> {
         let name: Vec<&str> = (0..words).map(|_| self.take_if(|_| true)?.word()).collect::<Option<_>>()?;
         let name = name.join(" ").to_uppercase();
         if depth > MAX_DEPTH {
-            self.fault = Some(Error::new(TOO_DEEP, "The type is nested too deeply.").at(first.span));
+            self.fault = Some(
+                Error::new(TOO_DEEP, format!("The type is nested too deeply: the limit is {MAX_DEPTH} levels."))
+                    .at(first.span),
+            );
             return None;
         }
         if name == "STRUCT" && self.take(Token::Neq).is_some() {

@@ -1,7 +1,7 @@
 //! One statement's text and tokens. sqlparser's tree has places only at its leaves, so the place of anything larger is
 //! found here, by stepping over the tokens around a leaf.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 
 use planforge_binder::unresolved::{Expression, Name, WindowSpec};
@@ -19,7 +19,7 @@ use crate::syntax_error::too_deep;
 use crate::tokens::{Lexeme, bytes};
 
 /// How deep parentheses, calls and subqueries may nest. A chain of operators does not count.
-const MAX_NESTING: usize = 2_000;
+pub(crate) const MAX_NESTING: usize = 2_000;
 
 pub(crate) struct Source<'a> {
     pub text: &'a str,
@@ -33,6 +33,8 @@ pub(crate) struct Source<'a> {
     pub window_specs: Folded,
     /// The named windows that can be used at the place that is being read, the innermost last.
     pub windows: RefCell<Vec<(Name, WindowSpec)>>,
+    /// How many operators stand above the expression that is being read.
+    pub depth: Cell<usize>,
     /// What each name stands for that was left for a nested type, by its first byte.
     pub types: HashMap<usize, DataType>,
     /// For each token, the opening parenthesis around it.
@@ -77,20 +79,37 @@ impl<'a> Source<'a> {
         }
         let (mut queries, mut window_specs) = (Folded::new(), Folded::new());
         let spelt = fold(&lexemes, &mut queries, &mut window_specs);
-        let windows = RefCell::default();
-        Ok(Source { text, lexemes, spelt, queries, window_specs, windows, types, openers, closers, constants, hints })
+        let (windows, depth) = (RefCell::default(), Cell::new(0));
+        Ok(Source {
+            text,
+            lexemes,
+            spelt,
+            queries,
+            window_specs,
+            windows,
+            depth,
+            types,
+            openers,
+            closers,
+            constants,
+            hints,
+        })
     }
 
     /// Runs `read`, which must take all the tokens.
     pub fn read<T>(&self, read: impl FnOnce(&Self, &mut Parser) -> Result<T>) -> Result<T> {
-        // sqlparser's tree is as deep as a chain of ORs is long, and is dropped by recursion.
-        let stack = (1 << 20) + 256 * self.lexemes.len();
-        stacker::maybe_grow(stack, 2 * stack, || {
+        self.with_stack_for_tree(|| {
             let mut parser = Source::parser(&self.spelt);
             let value = read(self, &mut parser)?;
             self.check(&mut parser, |parser| parser.expect_token(&Token::EOF))?;
             Ok(value)
         })
+    }
+
+    /// sqlparser's tree is as deep as a chain of operators is long, and is dropped by recursion.
+    pub fn with_stack_for_tree<T>(&self, step: impl FnOnce() -> T) -> T {
+        let stack = (1 << 20) + 256 * self.lexemes.len();
+        stacker::maybe_grow(stack, 2 * stack, step)
     }
 
     pub fn parser(lexemes: &[Lexeme]) -> Parser<'static> {

@@ -5,7 +5,7 @@ use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::Token;
 
-use crate::source::Source;
+use crate::source::{MAX_NESTING, Source};
 use crate::tokens::Lexeme;
 
 /// Runs of tokens that give away a feature, and its name. They are looked for only after a failure, so that a valid
@@ -22,7 +22,11 @@ const MISSING_SYNTAX: [(&str, &str); 8] = [
 ];
 
 pub(crate) fn too_deep(span: Span) -> Error {
-    Error::new("FAILED_TO_PARSE_TOO_COMPLEX", "The statement is nested too deeply.").at(span)
+    Error::new(
+        "FAILED_TO_PARSE_TOO_COMPLEX",
+        format!("The statement is nested too deeply: the limit is {MAX_NESTING} levels."),
+    )
+    .at(span)
 }
 
 impl Source<'_> {

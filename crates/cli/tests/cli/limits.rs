@@ -1,0 +1,52 @@
+//! Huge inputs end in an answer, or in a refusal that names the limit.
+
+use std::process::Command;
+
+use crate::folder::{Call, Folder};
+
+/// With 4 GiB for the process's data.
+fn run(sql: &str) -> Call {
+    let folder = Folder::new();
+    folder.write("huge.sql", sql);
+    let script = r#"ulimit -d 4194304 && exec "$0" run --format csv huge.sql"#;
+    let mut shell = Command::new("sh");
+    Call(shell.args(["-c", script, env!("CARGO_BIN_EXE_planforge")]).current_dir(folder.path("")).output().unwrap())
+}
+
+fn joined(count: usize, between: &str, item: impl Fn(usize) -> String) -> String {
+    Vec::from_iter((0..count).map(item)).join(between)
+}
+
+#[test]
+fn deep_nesting_is_refused() {
+    run(&format!("SELECT {}1{}", "(".repeat(200_000), ")".repeat(200_000))).fails(1, &["the limit is 2000 levels"]);
+    run(&format!("{}SELECT 1{}", "SELECT * FROM (".repeat(20_000), ")".repeat(20_000))).fails(1, &["2000 levels"]);
+    run(&format!("SELECT CAST(NULL AS {}INT{})", "ARRAY<".repeat(200), " >".repeat(200))).fails(1, &["100 levels"]);
+}
+
+#[test]
+fn a_long_chain_of_operators_is_answered_or_refused() {
+    let chain = |link: &str, links: usize| run(&format!("SELECT id{} AS n FROM range(2, 3)", link.repeat(links)));
+    assert_eq!(chain(" + id", 5_000).succeeds(), "n\n10002\n");
+    chain(" + id", 500_000).fails(1, &["over 20000 operators"]);
+    chain("::int", 100_000).fails(1, &["over 20000 operators"]);
+}
+
+#[test]
+fn a_plan_that_multiplies_is_refused() {
+    let (columns, keys) = (joined(40, ", ", |n| format!("id AS c{n}")), joined(40, ", ", |n| format!("c{n}")));
+    run(&format!("SELECT count(*) FROM (SELECT {columns} FROM range(3)) GROUP BY CUBE({keys})"))
+        .fails(1, &["65536 grouping sets"]);
+    let doubling = joined(40, ", ", |n| format!("t{} AS (SELECT * FROM t{n} UNION ALL SELECT * FROM t{n})", n + 1));
+    run(&format!("WITH t0 AS (SELECT 1), {doubling} SELECT count(*) FROM t40")).fails(1, &["over 500000 operators"]);
+}
+
+#[test]
+fn wide_statements_are_answered() {
+    let columns = joined(2_000, ", ", |n| format!("sum(id + {n}) AS c{n}"));
+    assert!(run(&format!("SELECT {columns} FROM range(3)")).succeeds().ends_with(",5997,6000\n"));
+    let branches = joined(2_000, " UNION ALL ", |n| format!("SELECT {n} AS x"));
+    assert_eq!(run(&format!("SELECT sum(x) AS n FROM ({branches})")).succeeds(), "n\n1999000\n");
+    let values = joined(10_000, ", ", |n| (3 * n).to_string());
+    assert_eq!(run(&format!("SELECT count(*) AS n FROM range(3000) WHERE id IN ({values})")).succeeds(), "n\n1000\n");
+}
