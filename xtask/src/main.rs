@@ -1,8 +1,8 @@
 //! Development commands. This crate stays quick to build, and starts cargo for all that is not.
 
+mod conda;
 mod debian;
 mod parsers;
-mod seaweed;
 mod spark;
 
 use std::env;
@@ -25,6 +25,12 @@ enum Task {
     },
     /// Fit the costs of all three backends to times on this machine, and write them into their crates.
     Calibrate,
+    /// Make a stripped archive and a Python wheel of the binary. Needs python3.
+    Dist {
+        /// With DataFusion and Polars, which take long to build.
+        #[arg(long)]
+        all_features: bool,
+    },
     /// Run the examples in PySpark's docstrings against the server. Needs python3 and Java 17.
     #[command(disable_help_flag = true)]
     Doctests {
@@ -55,6 +61,8 @@ enum Task {
         #[arg(long, default_value_t = 60)]
         seconds: u64,
     },
+    /// Check the licences of all dependencies, with cargo-deny.
+    Licences,
     /// Write Apache Spark's answers into case files. Needs python3 and Java 17.
     Record {
         /// The .slt files.
@@ -73,6 +81,12 @@ fn main() -> Result<()> {
     match Task::parse() {
         Task::Bench { options } => bench(&options),
         Task::Calibrate => run(&mut command(build("planforge-calibration", "planforge-calibration", true)?)),
+        Task::Dist { all_features } => {
+            let binary = build("planforge-cli", "planforge", all_features)?;
+            let mut script = command(spark::environment("packing", "wheel==0.48.0")?);
+            script.arg(spark::script("dist.py")).arg(binary).arg(target()?.join("dist"));
+            run(script.args(all_features.then_some("--all-features")))
+        }
         Task::Doctests { options } => {
             run(cargo().args(["build", "--locked", "--package", "planforge-cli"]))?;
             let binary = target()?.join("debug").join("planforge");
@@ -81,9 +95,13 @@ fn main() -> Result<()> {
         Task::Example { name, rows } => run(pipelines("example.py")?.args([name, format!("--rows={rows}")])),
         Task::Fuzz { options } => fuzz(&options),
         Task::FuzzParsers { targets, seconds } => parsers::fuzz(&targets, seconds),
+        Task::Licences => {
+            let checker = conda::program("cargo-deny", "cargo-deny")?.context("the licences are not checked")?;
+            run(command(checker).args(["--workspace", "--locked", "check", "licenses"]))
+        }
         Task::Record { files } => run(command(spark::python()?).arg(spark::script("record.py")).args(files)),
         Task::Test { arguments } => {
-            let server = seaweed::program()?.map(|program| (seaweed::VARIABLE, program));
+            let server = conda::seaweed()?.map(|program| (conda::SEAWEED_VARIABLE, program));
             debian::install_databases()?;
             let spark =
                 [(spark::VARIABLE, spark::python_with_extras()?), (spark::OLD_CLIENT_VARIABLE, spark::old_client()?)];

@@ -1,4 +1,4 @@
-//! A Python environment with Spark, which is kept in cargo's target folder, and the scripts that run in it.
+//! Python environments, which are kept in cargo's target folder, and the scripts that run in them.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -20,12 +20,17 @@ const OLD_CLIENT: &str = "pyspark-client==4.0.1";
 
 /// The interpreter, which is installed if it is missing.
 pub fn python() -> Result<PathBuf> {
-    let folder = target()?.join("spark");
+    environment("spark", REQUIREMENTS)
+}
+
+/// The interpreter of an environment that has just these packages.
+pub fn environment(name: &str, requirements: &str) -> Result<PathBuf> {
+    let folder = target()?.join(name);
     let (python, receipt) = (folder.join("bin").join("python"), folder.join("installed.txt"));
-    if !fs::read_to_string(&receipt).is_ok_and(|installed| installed == REQUIREMENTS) {
+    if !fs::read_to_string(&receipt).is_ok_and(|installed| installed == requirements) {
         run(command("python3").args(["-m", "venv", "--clear"]).arg(&folder))?;
-        run(command(&python).args(["-m", "pip", "install", "--quiet"]).args(REQUIREMENTS.split(' ')))?;
-        fs::write(receipt, REQUIREMENTS)?;
+        run(command(&python).args(["-m", "pip", "install", "--quiet"]).args(requirements.split(' ')))?;
+        fs::write(receipt, requirements)?;
     }
     Ok(python)
 }

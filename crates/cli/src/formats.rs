@@ -60,7 +60,7 @@ fn write_arrow(rows: Rows, sink: &mut dyn Write) -> Result<(), Failure> {
 }
 
 /// A value of a spelled column. Bytes are shown as Spark shows them: `[4F 4B]`.
-fn cell(column: &ArrayRef, row: usize) -> Option<Cow<'_, str>> {
+pub fn cell(column: &ArrayRef, row: usize) -> Option<Cow<'_, str>> {
     column.is_valid(row).then(|| match column.as_binary_opt::<i32>() {
         None => column.as_string::<i32>().value(row).into(),
         Some(binary) => {
@@ -71,7 +71,7 @@ fn cell(column: &ArrayRef, row: usize) -> Option<Cow<'_, str>> {
 }
 
 /// Keeps a row on one line, and keeps the data from steering the terminal.
-fn visible(text: &str) -> String {
+pub fn visible(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
         if character.is_control() { shown.extend(character.escape_default()) } else { shown.push(character) }

@@ -11,12 +11,27 @@ mod options;
 mod ticker;
 
 use std::process::ExitCode;
+use std::sync::LazyLock;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
+
+static VERSION: LazyLock<String> = LazyLock::new(|| {
+    let backends = Vec::from_iter(planforge::available_backends().chain(["spark"]));
+    format!("{} (backends: {})", env!("CARGO_PKG_VERSION"), backends.join(", "))
+});
+
+const EXAMPLES: &str = "\
+Examples:
+  planforge run --data tables -e 'select count(*) from sales'
+  planforge optimize --data tables --rules team.rules report.sql
+  planforge compare --data tables report.sql
+  planforge rules check team.rules
+  planforge shell --data tables
+  planforge serve --data tables";
 
 /// A programmable query optimizer for Spark SQL
 #[derive(Parser)]
-#[command(name = "planforge", version)]
+#[command(name = "planforge", version = VERSION.as_str(), after_help = EXAMPLES)]
 enum Command {
     /// Show a query's plan before and after optimization
     Optimize(commands::optimize::Arguments),
@@ -29,6 +44,10 @@ enum Command {
     Compare(commands::compare::Arguments),
     /// Answer PySpark programs, as a Spark Connect server
     Serve(commands::serve::Arguments),
+    /// Type statements at a prompt, with history and completion
+    Shell(commands::shell::Arguments),
+    /// Print the script by which a shell completes these commands and their flags
+    Completions { shell: clap_complete::Shell },
 }
 
 fn main() -> ExitCode {
@@ -38,6 +57,13 @@ fn main() -> ExitCode {
         Command::Rules(command) => commands::rules::execute(&command),
         Command::Compare(arguments) => commands::compare::execute(&arguments),
         Command::Serve(arguments) => commands::serve::execute(&arguments),
+        Command::Shell(arguments) => commands::shell::execute(&arguments),
+        Command::Completions { shell } => {
+            // The generator panics if it cannot write.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "planforge", &mut script);
+            destination::write_to(None, |sink| Ok(sink.write_all(&script)?))
+        }
     };
     outcome.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
 }

@@ -88,6 +88,10 @@ pub struct SessionOptions {
 }
 
 impl SessionOptions {
+    pub fn backend(&self) -> &str {
+        &self.backend
+    }
+
     pub fn names_rules(&self) -> bool {
         !self.rules.is_empty()
     }

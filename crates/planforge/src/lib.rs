@@ -30,7 +30,7 @@ pub use dataframe::{Column, DataFrame};
 pub use explanation::{Details, Explanation};
 pub use planforge_backend::{Progress, Step};
 pub use planforge_ir::print::{Diff, Line, Measures, Reading, Tree};
-pub use planforge_ir::{Error, Result, Span};
+pub use planforge_ir::{Error, Interrupt, Result, Span};
 pub use planforge_optimizer::{Alternative, Choice, Cost, Firing, GraphSize, Miss, Outcome, Pass, Trace, Why};
 pub use planforge_verify::{FactCheck, Finding, Verdict};
 pub use rows::{Notices, Rows};

@@ -39,7 +39,14 @@ pub(crate) fn built_in() -> Result<&'static RuleSet> {
 pub(crate) struct Rules {
     /// None while they are just the built-in ones.
     changed: Option<RuleSet>,
+    changes: Vec<Change>,
     files_time: Duration,
+}
+
+#[derive(Clone, Debug)]
+enum Change {
+    Load(PathBuf),
+    Disable(String),
 }
 
 impl Rules {
@@ -48,7 +55,7 @@ impl Rules {
         static STARTED: Once = Once::new();
         // Without a thread they load when they are needed.
         STARTED.call_once(|| drop(std::thread::Builder::new().spawn(|| LazyLock::force(&BUILT_IN))));
-        Rules { changed: None, files_time: Duration::ZERO }
+        Rules { changed: None, changes: Vec::new(), files_time: Duration::ZERO }
     }
 
     pub fn set(&self) -> Result<&RuleSet> {
@@ -62,7 +69,20 @@ impl Rules {
 
     pub fn disable(&mut self, name: &str) -> Result<()> {
         let set = self.set()?.clone();
-        self.changed.insert(set).disable(name)
+        self.changed.insert(set).disable(name)?;
+        self.changes.push(Change::Disable(name.to_owned()));
+        Ok(())
+    }
+
+    pub fn reloaded(&self) -> Result<Rules> {
+        let mut rules = Rules::new();
+        for change in &self.changes {
+            match change {
+                Change::Load(path) => rules.load(path)?,
+                Change::Disable(name) => rules.disable(name)?,
+            }
+        }
+        Ok(rules)
     }
 
     pub fn summaries(&self) -> Vec<RuleSummary> {
@@ -94,6 +114,7 @@ impl Rules {
             set.load(&file.display().to_string(), &read_text(&file)?.replace("\r\n", "\n"))?;
         }
         self.changed = Some(set);
+        self.changes.push(Change::Load(path.to_owned()));
         self.files_time += start.elapsed();
         Ok(())
     }

@@ -44,6 +44,11 @@ impl Statement {
         Ok(statements.into_iter().map(statement).collect())
     }
 
+    /// Whether a script that is being typed ends with a semicolon, outside any string or comment, or is blank.
+    pub fn is_terminated(script: &str) -> bool {
+        planforge_sql::is_terminated(script)
+    }
+
     /// As it was written.
     pub fn text(&self) -> &str {
         let Origin { script, span } = &self.origin;

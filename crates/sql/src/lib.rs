@@ -50,6 +50,11 @@ pub fn parse_with(script: &str, arguments: &Arguments) -> Result<Vec<Statement>>
     statements.filter_map(|lexemes| command::statement(script, lexemes, &values).transpose()).collect()
 }
 
+/// Whether the script has no statement that lacks its semicolon, and no string or comment that lacks its end.
+pub fn is_terminated(script: &str) -> bool {
+    tokens::tokenize(script).is_ok_and(|tokens| tokens.last().is_none_or(|last| last.token == Token::SemiColon))
+}
+
 /// The fields of a schema such as `id INT NOT NULL, page STRING`, or of a type such as `STRUCT<id: INT>`.
 pub fn parse_schema(text: &str) -> Result<Vec<Field>> {
     let source = Source::new(text, &tokens::tokenize(text)?)?;

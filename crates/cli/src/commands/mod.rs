@@ -5,3 +5,4 @@ pub mod optimize;
 pub mod rules;
 pub mod run;
 pub mod serve;
+pub mod shell;

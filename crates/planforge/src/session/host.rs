@@ -83,12 +83,6 @@ impl Host {
         Host(self.fork())
     }
 
-    /// Chooses what stops its work from now on.
-    pub fn set_interrupt(&mut self, interrupt: Interrupt) {
-        self.namespace.catalog.interrupt = interrupt.clone();
-        self.resources.interrupt = interrupt;
-    }
-
     /// The host and the port of the cluster, if that is the backend.
     pub fn remote(&self) -> Option<(&str, u16)> {
         self.spark.remote().filter(|_| self.is_remote()).map(|address| address.host_and_port())

@@ -23,7 +23,7 @@ use planforge_backend::{Backend, Pool, Progress, Resources};
 use planforge_backend_spark::SparkBackend;
 use planforge_binder::Reads;
 use planforge_binder::unresolved::Relation;
-use planforge_ir::{Error, Query, Result};
+use planforge_ir::{Error, Interrupt, Query, Result};
 use planforge_optimizer::Optimized;
 use planforge_sql::StatementKind;
 
@@ -158,6 +158,12 @@ impl Session {
         self.rules.load(path.as_ref())
     }
 
+    /// Reads again the files and folders of [`add_rules`](Session::add_rules). If one fails, the rules stay as they were.
+    pub fn reload_rules(&mut self) -> Result<()> {
+        self.rules = self.rules.reloaded()?;
+        Ok(())
+    }
+
     /// Switches off a rule, or all those of a file by its stem.
     pub fn disable_rule(&mut self, name: &str) -> Result<()> {
         self.rules.disable(name)
@@ -215,6 +221,12 @@ impl Session {
         }
         self.resources.memory = Pool::new(self.resources.memory.given_limit(), Some(folder));
         Ok(())
+    }
+
+    /// Chooses what stops its work from now on.
+    pub fn set_interrupt(&mut self, interrupt: Interrupt) {
+        self.namespace.catalog.interrupt = interrupt.clone();
+        self.resources.interrupt = interrupt;
     }
 
     /// What another thread can ask how far this session's query is.

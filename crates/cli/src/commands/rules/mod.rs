@@ -1,7 +1,7 @@
 //! `planforge rules`: lists the rules, checks them, and says what one did with a query.
 
 mod check;
-mod why;
+pub mod why;
 
 use planforge::Session;
 

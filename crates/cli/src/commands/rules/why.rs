@@ -30,7 +30,7 @@ pub fn execute(Arguments { rule, script, session }: &Arguments) -> Result<(), Fa
     destination::write_to(None, |sink| Ok(write(rule, why, sink)?))
 }
 
-fn write(rule: &str, why: Why, sink: &mut dyn Write) -> io::Result<()> {
+pub fn write(rule: &str, why: Why, sink: &mut dyn Write) -> io::Result<()> {
     match why {
         Why::Fired(firings) => write_firings(rule, firings, sink),
         Why::Missed(miss) => write_miss(rule, &miss, sink),
