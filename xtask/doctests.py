@@ -80,7 +80,8 @@ class Runner(doctest.DocTestRunner):
 def server(command: list[str], says_on_stderr: bool) -> Iterator[str]:
     """The address of a server that names it on its first line."""
     pipe, errors = subprocess.PIPE, subprocess.STDOUT if says_on_stderr else None
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=errors, text=True) as process:
+    environment = os.environ | {"PYSPARK_PYTHON": sys.executable}
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=errors, text=True, env=environment) as process:
         try:
             assert process.stdout is not None
             yield process.stdout.readline().split()[-1]

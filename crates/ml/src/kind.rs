@@ -96,9 +96,11 @@ impl Kind {
                 ("initSteps", Whole(2, 1)),
                 ("seed", Whole(0, i64::MIN)),
                 ("distanceMeasure", Choice(&["euclidean", "cosine"])),
-                // These two choose among Spark's ways to the same result.
+                // These three choose among Spark's ways to the same result.
                 ("solver", Choice(&["auto", "row", "block"])),
                 ("maxBlockSizeInMB", Real(0.0, 0.0)),
+                // Without a default, so that Spark 4.0, which lacks it, loads what is saved here.
+                ("intermediateStorageLevel", Text(None)),
             ],
             Kind::ClusteringEvaluator => &[
                 FEATURES,
