@@ -6,10 +6,10 @@ mod block;
 
 use foldhash::HashMap;
 use indexmap::{IndexMap, IndexSet};
-use planforge_functions::{Safety, aggregate};
+use planforge_functions::{Safety, aggregate, safety};
 use planforge_ir::{
-    AggregateCall, Column, Comparison, DataType, EvalMode, Expr, JoinKind, NamedAggregate, Operator, Plan, Projection,
-    Scan, ScanColumn, Value,
+    AggregateCall, Column, Comparison, DataType, EvalMode, Expr, JoinKind, NamedAggregate, Op, Operator, Plan,
+    Projection, Scan, ScanColumn, Value,
 };
 
 use self::block::Block;
@@ -150,7 +150,7 @@ impl<'a> Fusion<'a> {
             let flag = self.own[place].as_ref().map(|own| Expr::column(&column_for("passes", own)));
             for NamedAggregate { column, call } in &block.aggregates {
                 let flag = flag.clone().filter(|_| !self.needs_no_filter(place, call));
-                let filter = flag.into_iter().chain(call.filter.clone()).reduce(|first, then| Expr::and([first, then]));
+                let filter = flag.into_iter().chain(call.filter.clone()).reduce(guarded);
                 items.push(Projection {
                     column: column.clone(),
                     expr: result_of(&column.name, AggregateCall { filter, ..call.clone() }),
@@ -187,5 +187,13 @@ impl<'a> Fusion<'a> {
                 .reduce(|left, right| left.join(JoinKind::Inner, [], right))?
                 .filter(self.common.iter().cloned().chain(any)),
         )
+    }
+}
+
+/// `then` among the rows that pass `first`. An AND would also evaluate it where `first` is NULL.
+fn guarded(first: Expr, then: Expr) -> Expr {
+    match safety(&then) {
+        Safety::Safe => Expr::and([first, then]),
+        _ => Expr::new(Op::Case, vec![first, then, Expr::null(DataType::Boolean)], DataType::Boolean),
     }
 }
