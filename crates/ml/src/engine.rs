@@ -59,6 +59,7 @@ pub(crate) fn call(
         kernel: Box::new(move |columns, _| kernel(columns)),
     });
     let resolve = move |args: Vec<Expr>, _: &_| Ok(Expr::new(Op::Foreign(foreign.clone()), args, returns.clone()));
-    let routine = ForeignRoutine { name: name.to_owned(), is_aggregate: false, resolve: Arc::new(resolve) };
+    let routine =
+        ForeignRoutine { name: name.to_owned(), keywords: Vec::new(), is_aggregate: false, resolve: Arc::new(resolve) };
     Expression::new(ExpressionKind::Foreign(routine, args, None), None)
 }

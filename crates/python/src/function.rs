@@ -91,7 +91,7 @@ impl Function {
         let (shape, _) = self.shape()?;
         let details = format!("{} {:?} {}", self.kind, self.keywords, self.converts_safely);
         let digest = Sha256::new().chain_update(&self.command).chain_update(details).finalize();
-        let (name, function) = (self.name.clone(), Arc::new(self));
+        let (name, keywords, function) = (self.name.clone(), self.keywords.clone(), Arc::new(self));
         let resolve = move |args: Vec<Expr>, occasion: &Occasion| {
             let input = |(place, arg): (usize, &Expr)| StructField {
                 name: format!("_{place}"),
@@ -108,7 +108,7 @@ impl Function {
             };
             Ok(Expr::new(Op::Foreign(foreign.into()), args, returns))
         };
-        Ok(ForeignRoutine { name, is_aggregate: shape == Shape::Aggregate, resolve: Arc::new(resolve) })
+        Ok(ForeignRoutine { name, keywords, is_aggregate: shape == Shape::Aggregate, resolve: Arc::new(resolve) })
     }
 }
 

@@ -129,11 +129,11 @@ impl Titles {
                 text.push_str(&format!(" OVER ({})", self.window(call, window)));
             }
             ExpressionKind::Foreign(routine, args, window) => {
-                text.push_str(&format!(
-                    "{}({})",
-                    routine.name,
-                    Vec::from_iter(args.iter().map(|arg| self.text(arg))).join(", ")
-                ));
+                let mut shown = Vec::from_iter(args.iter().map(|arg| self.text(arg)));
+                for (arg, keyword) in shown.iter_mut().rev().zip(routine.keywords.iter().rev()) {
+                    *arg = format!("{keyword} => {arg}");
+                }
+                text.push_str(&format!("{}({})", routine.name, shown.join(", ")));
                 let call = Call::plain(Name::new("collect_list"), Vec::new());
                 text.extend(window.iter().map(|window| format!(" OVER ({})", self.window(&call, window))));
             }

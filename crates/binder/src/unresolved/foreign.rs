@@ -23,6 +23,8 @@ type Open = dyn Fn(&Occasion) -> Result<TableRef> + Send + Sync;
 pub struct ForeignRoutine {
     /// What the names of columns call it.
     pub name: String,
+    /// The names of its last arguments, which are passed by keyword.
+    pub keywords: Vec<String>,
     /// Whether it is an aggregate. Its one argument is then each group's rows, as an array of structs.
     pub is_aggregate: bool,
     /// Makes a call of it.

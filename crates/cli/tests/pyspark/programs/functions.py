@@ -114,4 +114,5 @@ attempt("too few:", rows.coalesce(1).select(F.pandas_udf(lambda own: own[:1], "l
 attempt("cut short:", rows.select(F.pandas_udf(lambda own: own + 0.5, "long")("n")).collect)
 attempt("misnamed:", rows.groupBy("k").applyInPandas(lambda frame: frame, "k string, m long, x double").collect)
 attempt("stopped:", rows.select(F.udf(lambda own: next(iter([])), "long")("n")).collect)
+print(rows.select(scaled("n", by="n")).columns)
 spark.stop()
