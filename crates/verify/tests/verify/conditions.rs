@@ -46,6 +46,11 @@ const UNCAUGHT: &[(&str, &str, &str)] = &[
     ("filter-through-window", "(deterministic ?calls)", COMPUTED_BELOW),
     ("merge-windows", "(reads-only ?outer (columns ?input))", UNREADABLE),
     ("own-group-as-window", "(respects-equality ?keys)", UNTRIED),
+    (
+        "own-group-as-window",
+        "(not (reads-any (keep (without (columns (aggregate ?keys ?aggs ?input)) ?keys)) (columns ?input)))",
+        UNREADABLE,
+    ),
 ];
 
 #[test]
