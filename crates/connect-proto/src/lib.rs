@@ -1,13 +1,6 @@
-//! The messages and the service of Spark Connect, generated from Apache Spark's own definitions, and what both a client
-//! and a server need to read and write them.
+//! Spark Connect's messages, and what both a client and a server need to put types and rows into them.
 
 pub mod batches;
-pub mod codec;
 pub mod types;
 
-pub use generated::*;
-
-#[allow(missing_docs, deprecated, clippy::all)]
-mod generated {
-    tonic::include_proto!("spark.connect");
-}
+pub use planforge_connect_messages::*;
