@@ -1,16 +1,15 @@
 //! The steps of a DataFrame that depend on its columns.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::slice;
 
 use planforge_ir::{
-    Column, Comparison, DataType, Error, Expr, Op, Operator, Plan, Projection, Result, SortKey, Value, Window,
-    WindowCall, WindowFunction,
+    Column, Comparison, DataType, Error, Expr, Operator, Plan, Result, SortKey, Value, Window, WindowCall,
+    WindowFunction,
 };
 
 use crate::Key;
 use crate::binder::{Binder, Bound};
-use crate::frame::Frame;
 use crate::nested::check_comparable;
 use crate::scope::{Attribute, Scope, unresolved_column};
 use crate::unresolved::{Edit, Expression, ExpressionKind, Name, Relation, RelationKind};
@@ -22,12 +21,18 @@ impl Binder<'_> {
             Edit::Rename(pairs) => {
                 let bound = self.relation(input)?;
                 let mut attributes = Vec::from_iter(bound.scope.visible().cloned());
+                let mut places: HashMap<String, Vec<usize>> = HashMap::new();
+                for (place, attribute) in attributes.iter().enumerate() {
+                    places.entry(attribute.name.to_lowercase()).or_default().push(place);
+                }
                 for (from, to) in pairs {
-                    for attribute in attributes.iter_mut().filter(|each| each.name.to_lowercase() == from.key()) {
+                    for place in places.remove(&from.key()).unwrap_or_default() {
+                        let attribute = &mut attributes[place];
                         *attribute = Attribute {
                             metadata: attribute.metadata.take(),
                             ..Attribute::named(to.text.as_str().into(), attribute.column.clone())
                         };
+                        places.entry(to.key()).or_default().push(place);
                     }
                 }
                 Ok(self.edited(bound, attributes))
@@ -54,7 +59,9 @@ impl Binder<'_> {
                 Ok(self.edited(bound, kept))
             }
             Edit::DropDuplicates(names) => self.drop_duplicates(input, names),
-            Edit::FillNulls(values) => self.fill_nulls(input, values),
+            Edit::FillNulls(value, names) => self.fill_nulls(input, value, names),
+            Edit::FillEach(fills) => self.fill_each(input, fills),
+            Edit::Replace(pairs, names) => self.replace_values(input, pairs, names),
             Edit::DropNulls(least, names) => self.drop_nulls(input, *least, names),
             Edit::Split(from, to, seed) => self.split(input, *from, *to, *seed),
             Edit::Tail(count) => self.tail(input, *count),
@@ -70,7 +77,7 @@ impl Binder<'_> {
     }
 
     /// The same rows under other names, of which a filter or a sort may still read the old ones.
-    fn edited(&self, bound: Bound, attributes: Vec<Attribute>) -> Bound {
+    pub fn edited(&self, bound: Bound, attributes: Vec<Attribute>) -> Bound {
         let mut scope = Scope::from_iter(attributes);
         scope.earlier = self.reaches_back.then(|| bound.scope.into());
         Bound { scope, ..bound }
@@ -106,12 +113,11 @@ impl Binder<'_> {
         let bound = self.select(&Relation::new(RelationKind::Project(input.clone(), items), None))?;
         let all = bound.scope.attributes();
         let (old, new) = all.split_at(all.len() - columns.len());
-        let namesake = |among: &[Attribute], of: &Attribute| {
-            among.iter().find(|other| other.name.to_lowercase() == of.name.to_lowercase()).cloned()
-        };
-        let replaced = old.iter().map(|each| namesake(new, each).unwrap_or_else(|| each.clone()));
-        let added = new.iter().filter(|each| namesake(old, each).is_none()).cloned();
-        let attributes = replaced.chain(added).collect();
+        let key = |of: &Attribute| of.name.to_lowercase();
+        let namesakes: HashMap<String, &Attribute> = new.iter().map(|each| (key(each), each)).collect();
+        let taken: HashSet<String> = old.iter().map(key).collect();
+        let replaced = old.iter().map(|each| namesakes.get(&key(each)).copied().unwrap_or(each));
+        let attributes = replaced.chain(new.iter().filter(|each| !taken.contains(&key(each)))).cloned().collect();
         Ok(with_names(bound, attributes))
     }
 
@@ -122,7 +128,7 @@ impl Binder<'_> {
         check_comparable(&keys)?;
         keys.sort();
         keys.dedup();
-        if scope.visible().all(|attribute| keys.contains(&attribute.column)) {
+        if scope.visible().all(|attribute| keys.binary_search(&attribute.column).is_ok()) {
             let scope = scope.visible().cloned().collect();
             return Ok(Bound { plan: plan.aggregate(keys, Vec::new()), scope, order: Vec::new() });
         }
@@ -138,68 +144,6 @@ impl Binder<'_> {
         let calls = vec![WindowCall { column: column.clone(), function: WindowFunction::RowNumber }];
         (Plan::new(Operator::Window(Window { partition, order, calls }), vec![plan]), column)
     }
-
-    fn fill_nulls(&mut self, input: &Relation, values: &[(Option<Name>, Expression)]) -> Result<Bound> {
-        let Bound { plan, scope, order } = self.relation(input)?;
-        let mut fills: Vec<(Option<String>, Expr)> = Vec::with_capacity(values.len());
-        for (name, value) in values {
-            named_columns(&scope, name.as_slice())?;
-            self.frame = Frame::default();
-            fills.push((name.as_ref().map(Name::key), self.expression(value)?));
-        }
-        let (mut filled, mut computed) = (Scope::default(), Vec::new());
-        for attribute in scope.visible() {
-            let (to, key) = (&attribute.column.data_type, attribute.name.to_lowercase());
-            let fill = fills.iter().find(|(name, value)| match name {
-                Some(name) => *name == key,
-                None => value.data_type() == to || (value.data_type().is_numeric() && to.is_numeric()),
-            });
-            let Some((_, value)) = fill else {
-                filled.push(attribute.clone());
-                continue;
-            };
-            let value = self.cast(value.clone(), to)?;
-            let own = Expr::column(&attribute.column);
-            let present = match to.is_float() {
-                true => self.apply("case", vec![self.has_value(&attribute.column)?, own])?,
-                false => own,
-            };
-            let expr = self.apply("coalesce", vec![present, value])?;
-            let column = self.allocator.fresh(attribute.name.clone(), to.clone());
-            filled.push(Attribute::of(&column));
-            computed.push(Projection { column, expr });
-        }
-        Ok(Bound { plan: plan.extend(computed), scope: filled, order })
-    }
-
-    fn drop_nulls(&mut self, input: &Relation, least: Option<usize>, names: &[Name]) -> Result<Bound> {
-        let bound = self.relation(input)?;
-        let columns = named_columns(&bound.scope, names)?;
-        let present: Vec<Expr> = columns.iter().map(|column| self.has_value(column)).collect::<Result<_>>()?;
-        let condition = match least.unwrap_or(present.len()) {
-            0 => return Ok(bound),
-            1 => Expr::or(present),
-            least if least == present.len() => Expr::and(present),
-            least => {
-                let number = |value: usize| Expr::literal(Value::Integer(value as i64), DataType::Int64);
-                let least = number(least.min(present.len() + 1));
-                let count = present.into_iter().try_fold(number(0), |count, is_present| {
-                    self.apply("+", vec![count, self.cast(is_present, &DataType::Int64)?])
-                })?;
-                Expr::compare(Comparison::GreaterOrEqual, count, least)
-            }
-        };
-        Ok(Bound { plan: bound.plan.filter([condition]), ..bound })
-    }
-
-    /// To `fillna` and `dropna`, NaN is missing too.
-    fn has_value(&self, column: &Column) -> Result<Expr> {
-        let mut terms = vec![Expr::predicate(Op::IsNotNull, vec![Expr::column(column)])];
-        if column.data_type.is_float() {
-            terms.push(Expr::predicate(Op::Not, vec![self.apply("isnan", vec![Expr::column(column)])?]));
-        }
-        Ok(Expr::and(terms))
-    }
 }
 
 /// The same rows under other names, with the same earlier ones in reach.
@@ -210,7 +154,7 @@ fn with_names(bound: Bound, attributes: Vec<Attribute>) -> Bound {
 }
 
 /// Every column with one of these names, or without names all.
-fn named_columns(scope: &Scope, names: &[Name]) -> Result<Vec<Column>> {
+pub(crate) fn named_columns(scope: &Scope, names: &[Name]) -> Result<Vec<Column>> {
     let mut columns = if names.is_empty() { scope.columns() } else { Vec::new() };
     for name in names.iter().map(slice::from_ref) {
         let earlier = columns.len();

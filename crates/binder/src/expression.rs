@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 use std::time::UNIX_EPOCH;
 
 use planforge_functions::{self as functions, Safety};
-use planforge_ir::{Column, DataType, Error, EvalMode, Expr, Op, Result, SubqueryKind, Value, with_stack};
+use planforge_ir::{Column, Comparison, DataType, Error, EvalMode, Expr, Op, Result, SubqueryKind, Value, with_stack};
 
 use crate::aggregate::unsupported_syntax;
 use crate::binder::Binder;
@@ -148,7 +148,14 @@ impl Binder<'_> {
             None if args.is_empty() && function == "unix_timestamp" => {
                 self.apply(function, vec![self.clock(&DataType::Timestamp)?])
             }
-            None => Ok(self.localized(functions::resolve(function, args, self.context.mode)?)),
+            None => {
+                let call = functions::resolve(function, args, self.context.mode)?;
+                if call.data_type().depth() > DataType::MAX_DEPTH {
+                    let what = format_args!("A value that is nested over {} levels deep", DataType::MAX_DEPTH);
+                    return Err(Error::not_implemented(what));
+                }
+                Ok(self.localized(without_truth_test(call)))
+            }
         }
     }
 
@@ -331,4 +338,19 @@ impl Binder<'_> {
         }
         Ok(Expr::or(alternatives))
     }
+}
+
+/// Spark reads `x = false` as `NOT x`, and what an IN subquery gives for NULL depends on the NOTs above it.
+fn without_truth_test(call: Expr) -> Expr {
+    let (Op::Compare(comparison @ (Comparison::Equal | Comparison::NotEqual)), [a, b]) = (call.op(), call.args())
+    else {
+        return call;
+    };
+    for (tested, truth) in [(a, b), (b, a)] {
+        if let Some(Value::Boolean(truth)) = truth.as_literal().filter(|_| tested.has_subquery()) {
+            let is_same = *truth == (*comparison == Comparison::Equal);
+            return if is_same { tested.clone() } else { Expr::predicate(Op::Not, vec![tested.clone()]) };
+        }
+    }
+    call
 }

@@ -151,7 +151,8 @@ impl Binder<'_> {
         let names = column_names((0..args.len() - 1).map(|place| format!("c{place}")).collect(), names)?;
         let mut computed = Vec::with_capacity(names.len());
         for (name, key) in names.into_iter().zip(&args[1..]) {
-            let expr = self.apply("json_field", vec![args[0].clone(), key.clone()])?;
+            let expr =
+                self.apply("json_field", vec![planforge_functions::once("json_tuple", &args[0])?, key.clone()])?;
             computed.push(Projection { column: self.allocator.fresh(name, DataType::String), expr });
         }
         let columns = computed.iter().map(|projection| projection.column.clone()).collect();

@@ -59,8 +59,8 @@ impl Binder<'_> {
             }
             let place = written.as_column().and_then(|column| places.get(&column.id)).or_else(|| reusable.get(&expr));
             // A set without a constant key gives NULL for the item that is written like it.
-            let constant =
-                definitions.iter().position(|item| has_sets && item.as_ref() == Some(&expr) && !is_volatile(&expr));
+            let alike = || definitions.iter().position(|item| item.as_ref() == Some(&expr));
+            let constant = (has_sets && !is_volatile(&expr)).then(alike).flatten();
             let place = place.or(constant.as_ref());
             let value = self.key_value(&expr).map_err(|error| error.at(name.span))?;
             let column = match (value.as_column().filter(|column| input.column_set().contains(column.id)), place) {

@@ -2,6 +2,8 @@
 //! and the repeats are told apart by the set's id: a number with a bit for each key that is missing. Where the
 //! aggregates split, only the finest groups are repeated, and a ROLLUP repeats nothing.
 
+use std::collections::{HashMap, HashSet};
+
 use planforge_functions::{self as functions, aggregate};
 use planforge_ir::{
     Column, ColumnSet, Comparison, DataType, Error, Explode, Expr, NamedAggregate, Op, Operator, Plan, Projection,
@@ -13,6 +15,7 @@ use crate::binder::Binder;
 use crate::expression::check_arity;
 use crate::frame::Clause;
 use crate::grouping::Groups;
+use crate::scope::{Attribute, Scope};
 use crate::unresolved::Call;
 use crate::walk::Rewrite;
 
@@ -62,6 +65,26 @@ impl Sets {
 }
 
 impl Binder<'_> {
+    /// An alias makes no new column, but a set may have one of two names for a column and lack the other.
+    pub fn with_column_for_each_name(&mut self, plan: Plan, scope: Scope) -> (Plan, Scope) {
+        let (mut taken, mut columns, mut copies) = (HashSet::new(), HashMap::new(), Vec::new());
+        let mut own = Scope::default();
+        for attribute in scope.attributes() {
+            let Attribute { name, column, .. } = attribute;
+            let column = columns.entry((column.id, name.to_lowercase())).or_insert_with(|| {
+                if taken.insert(column.id) {
+                    return column.clone();
+                }
+                let copy = self.allocator.fresh(name.clone(), column.data_type.clone());
+                copies.push(Projection { column: copy.clone(), expr: Expr::column(column) });
+                copy
+            });
+            own.push(Attribute { column: column.clone(), ..attribute.clone() });
+        }
+        own.earlier = scope.earlier;
+        (plan.extend(copies), own)
+    }
+
     /// `members` has the keys of each set.
     pub fn sets(&mut self, keys: &[Column], members: &[ColumnSet]) -> Result<Sets> {
         if keys.len() > 64 {

@@ -16,6 +16,7 @@ mod generator;
 mod grouping;
 mod grouping_sets;
 mod join;
+mod missing;
 mod nested;
 mod nullability;
 mod pivot;

@@ -1,5 +1,7 @@
 //! Values inside values: fields, subscripts, structs, lambdas, and the schema of `from_json`.
 
+use std::collections::HashSet;
+
 use planforge_ir::{Column, DataType, Error, Expr, Op, Result, StructField, Value};
 
 use crate::binder::Binder;
@@ -14,12 +16,9 @@ impl Binder<'_> {
 
     /// Each field of a struct, with its name.
     pub fn fields(&self, value: &Expr, fields: &[StructField]) -> Result<Vec<(String, Expr)>> {
-        let repeats = |(place, field): (usize, &StructField)| {
-            fields[..place].iter().any(|earlier| earlier.name.to_lowercase() == field.name.to_lowercase())
-        };
         let (mut value, mut distinct) = (value.clone(), fields.to_vec());
         // A field is read by its name, so namesakes are first told apart.
-        if fields.iter().enumerate().any(repeats) {
+        if HashSet::<String>::from_iter(fields.iter().map(|field| field.name.to_lowercase())).len() < fields.len() {
             distinct.iter_mut().enumerate().for_each(|(place, field)| field.name = format!("col{place}"));
             value = self.cast(value, &DataType::Struct(distinct.as_slice().into()))?;
         }
@@ -39,11 +38,30 @@ impl Binder<'_> {
             let message = format!("Only a struct has fields to change, and this is {}.", value.data_type());
             return Err(Error::new("DATATYPE_MISMATCH.UNEXPECTED_INPUT_TYPE", message));
         };
+        let (is_null, mut fields) = match value.args() {
+            // An earlier change is taken apart, or each step of a chain would multiply the size.
+            [is_null, null, changed]
+                if *value.op() == Op::Case
+                    && null.as_literal().is_some_and(Value::is_null)
+                    && changed.op().name() == Some("named_struct") =>
+            {
+                let values = changed.args().iter().skip(1).step_by(2).cloned();
+                (is_null.clone(), own.iter().map(|field| field.name.clone()).zip(values).collect())
+            }
+            _ => {
+                let value = planforge_functions::once("A change to a field", &value)?;
+                (Expr::predicate(Op::IsNull, vec![value.clone()]), self.fields(&value, own)?)
+            }
+        };
+        let is_named = |own: &str| own.to_lowercase() == name.key();
         let new = match rest {
             [] => new.cloned(),
-            _ => Some(self.with_field(self.field(value.clone(), &name.text)?, rest, new)?),
+            _ => {
+                let read = self.field(value.clone(), &name.text)?;
+                let known = fields.iter().find(|(own, _)| is_named(own)).map(|(_, inner)| inner.clone());
+                Some(self.with_field(known.unwrap_or(read), rest, new)?)
+            }
         };
-        let (mut fields, is_named) = (self.fields(&value, own)?, |own: &str| own.to_lowercase() == name.key());
         match new {
             None => fields.retain(|(own, _)| !is_named(own)),
             Some(new) if !own.iter().any(|field| is_named(&field.name)) => fields.push((name.text.clone(), new)),
@@ -57,7 +75,6 @@ impl Binder<'_> {
         }
         let changed = self.named_struct(fields)?;
         let data_type = changed.data_type().clone();
-        let is_null = Expr::predicate(Op::IsNull, vec![value]);
         Ok(Expr::new(Op::Case, vec![is_null, Expr::null(data_type.clone()), changed], data_type))
     }
 

@@ -95,7 +95,7 @@ impl Binder<'_> {
             let message = format!("`{name}` has {} parameters, and is given {}.", parameters.len(), args.len());
             return Err(Error::new("WRONG_NUM_ARGS.WITHOUT_SUGGESTION", message));
         }
-        let cast = |(arg, to): (Expr, &ColumnDefinition)| functions::cast(arg, &to.data_type, self.context.mode);
+        let cast = |(arg, to): (Expr, &ColumnDefinition)| self.cast(arg, &to.data_type);
         let args: Vec<_> = args.into_iter().zip(parameters).map(cast).collect::<Result<_>>()?;
         if args.iter().any(functions::has_free_parameter) {
             let message = format!("The SQL function `{name}` cannot be given a lambda's parameter.");
@@ -130,14 +130,14 @@ impl Binder<'_> {
     }
 
     fn body(&mut self, definition: &RoutineDefinition, args: Vec<Expr>) -> Result<Expr> {
-        let (mode, mut args) = (self.context.mode, args.into_iter());
+        let mut args = args.into_iter();
         let (mut scope, mut values) = (Vec::new(), BTreeMap::new());
         for ColumnDefinition { name, data_type, default, .. } in &definition.parameters {
             let column = self.allocator.fresh(name.text.as_str(), data_type.clone());
             scope.push(Attribute { qualifier: Some(definition.name.key().into()), ..Attribute::of(&column) });
             let value = match (args.next(), default) {
                 (Some(arg), _) => arg,
-                (None, Some(default)) => functions::cast(self.expression(default)?, data_type, mode)?,
+                (None, Some(default)) => self.expression(default).and_then(|value| self.cast(value, data_type))?,
                 (None, None) => continue,
             };
             values.insert(column, value);
@@ -145,14 +145,15 @@ impl Binder<'_> {
         self.frame = Frame::new(Clause::Where, scope.into_iter().collect());
         let mut body = self.expression(&definition.body)?;
         if let Some(returns) = &definition.returns {
-            body = functions::cast(body, returns, mode).map_err(|error| error.at(definition.body.span()))?;
+            body = self.cast(body, returns).map_err(|error| error.at(definition.body.span()))?;
         }
         for (column, _) in values.iter().filter(|(_, value)| is_volatile(value) || value.has_subquery()) {
             if body.has_subquery() {
                 let what = "A random value or a subquery as an argument of a SQL function with a query in it";
                 return Err(Error::not_implemented(what).with_help("select it as a column first"));
             }
-            if body.parts().filter(|part| part.as_column() == Some(column)).count() > 1 {
+            let repeats = |part: &Expr| matches!(part.op(), Op::Lambda(_)) && part.columns().contains(column.id);
+            if body.parts().filter(|part| part.as_column() == Some(column)).count() > 1 || body.parts().any(repeats) {
                 body = reading_once(&body, column)?;
             }
         }

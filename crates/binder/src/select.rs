@@ -79,7 +79,10 @@ pub(crate) fn distinct(plan: Plan, mut columns: Vec<Column>) -> Plan {
 impl Binder<'_> {
     pub fn select(&mut self, top: &Relation) -> Result<Bound> {
         let clauses = Clauses::of(top);
-        let Bound { mut plan, scope, order: input_order } = self.relation(clauses.input)?;
+        let Bound { mut plan, mut scope, order: input_order } = self.relation(clauses.input)?;
+        if let Some(Grouping::Sets(..)) = clauses.grouping {
+            (plan, scope) = self.with_column_for_each_name(plan, scope);
+        }
         self.frame = Frame::new(Clause::Select, scope);
         let everything = [Expression::new(ExpressionKind::Star(Vec::new()), None)];
         let mut items = self.items(clauses.items.unwrap_or(&everything), &plan)?;

@@ -1,5 +1,7 @@
 //! `unionByName`. The result has the left side's columns, and then those that only the right has.
 
+use std::collections::HashMap;
+
 use planforge_functions as functions;
 use planforge_ir::{DataType, Error, Expr, Op, Operator, Plan, Projection, Result, StructField, Union};
 
@@ -44,19 +46,10 @@ impl Binder<'_> {
         right: &[StructField],
         allows_missing: bool,
     ) -> Result<Vec<StructField>> {
-        for side in [left, right] {
-            if let Some((_, field)) =
-                side.iter().enumerate().find(|(place, field)| namesake(&side[..*place], field).is_some())
-            {
-                return Err(Error::new(
-                    "COLUMN_ALREADY_EXISTS",
-                    format!("One side has two columns named `{}`.", field.name),
-                ));
-            }
-        }
+        let (on_left, on_right) = (by_name(left)?, by_name(right)?);
         let mut fields = Vec::with_capacity(left.len());
         for field in left {
-            fields.push(match namesake(right, field) {
+            fields.push(match on_right.get(&field.name.to_lowercase()) {
                 Some(other) => StructField {
                     name: field.name.clone(),
                     data_type: self.type_by_name(field, &field.data_type, &other.data_type, allows_missing)?,
@@ -69,7 +62,7 @@ impl Binder<'_> {
                 }
             });
         }
-        fields.extend(right.iter().filter(|field| namesake(left, field).is_none()).cloned());
+        fields.extend(right.iter().filter(|field| !on_left.contains_key(&field.name.to_lowercase())).cloned());
         if let Some(extra) = fields.get(left.len()).filter(|_| !allows_missing) {
             let message = format!("The left side of the union has nothing named `{}`.", extra.name);
             return Err(Error::new("NUM_COLUMNS_MISMATCH", message));
@@ -101,9 +94,10 @@ impl Binder<'_> {
 
     /// A value for each field: the one of its name as its type, or NULL.
     fn arranged(&mut self, values: &[(String, Expr)], fields: &[StructField]) -> Result<Vec<(String, Expr)>> {
+        let values: HashMap<String, &Expr> = values.iter().map(|(name, value)| (name.to_lowercase(), value)).collect();
         let mut arrange = |StructField { name, data_type }: &StructField| {
-            let value = match values.iter().find(|(own, _)| own.to_lowercase() == name.to_lowercase()) {
-                Some((_, value)) => self.reshaped(value.clone(), data_type)?,
+            let value = match values.get(&name.to_lowercase()) {
+                Some(&value) => self.reshaped(value.clone(), data_type)?,
                 None => Expr::null(data_type.clone()),
             };
             Ok((name.clone(), value))
@@ -133,6 +127,13 @@ impl Binder<'_> {
     }
 }
 
-fn namesake<'a>(among: &'a [StructField], of: &StructField) -> Option<&'a StructField> {
-    among.iter().find(|other| other.name.to_lowercase() == of.name.to_lowercase())
+/// By their names in lower case.
+fn by_name(fields: &[StructField]) -> Result<HashMap<String, &StructField>> {
+    let mut named = HashMap::new();
+    match fields.iter().find(|field| named.insert(field.name.to_lowercase(), *field).is_some()) {
+        Some(field) => {
+            Err(Error::new("COLUMN_ALREADY_EXISTS", format!("One side has two columns named `{}`.", field.name)))
+        }
+        None => Ok(named),
+    }
 }

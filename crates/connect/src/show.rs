@@ -85,7 +85,8 @@ impl Excerpt {
                 format!(" {} | {} \n", padded(name, names, false), padded(value, values, false))
             };
             let lines = String::from_iter(self.header.iter().zip(row).map(line));
-            format!("{:-<1$}\n{lines}", format!("-RECORD {number}"), names + values + 5)
+            let title = format!("-RECORD {number}");
+            format!("{title}{}\n{lines}", "-".repeat((names + values + 5).saturating_sub(title.len())))
         };
         match self.rows.is_empty() {
             true => "(0 rows)".to_owned(),

@@ -5,14 +5,12 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, Int32Array, ListArray, UInt32Array, new_null_array};
 use arrow::buffer::NullBuffer;
 use arrow::compute::take;
-use arrow::datatypes::DataType as ArrowType;
 use planforge_ir::{Column, Error, Explode, Result};
 
 use crate::Evaluator;
+use crate::kernel::{BATCH_PARTS, parts_of};
 
 const BATCH_ROWS: usize = 4096;
-/// The most parts of nested values that one batch copies from its input's rows, unless one row has more.
-const BATCH_PARTS: usize = 1 << 20;
 
 /// An [`Explode`] compiled against its input's columns.
 pub struct Exploder {
@@ -89,19 +87,5 @@ impl Exploded {
         }
         columns.push(elements);
         Ok(columns)
-    }
-}
-
-/// The number of elements and entries, at any depth, in some rows.
-fn parts_of(array: &dyn Array, start: usize, end: usize) -> usize {
-    let within = |offsets: &[i32], values: &dyn Array| {
-        let (start, end) = (offsets[start] as usize, offsets[end] as usize);
-        end - start + parts_of(values, start, end)
-    };
-    match array.data_type() {
-        ArrowType::List(_) => within(array.as_list::<i32>().offsets(), array.as_list::<i32>().values()),
-        ArrowType::Map(..) => within(array.as_map().offsets(), array.as_map().entries()),
-        ArrowType::Struct(_) => array.as_struct().columns().iter().map(|field| parts_of(field, start, end)).sum(),
-        _ => 0,
     }
 }

@@ -36,6 +36,7 @@ pub use coercion::{check_ordered, common_type, comparison_type, is_same_structur
 pub use evaluator::{Evaluator, Predicate, fold, has_free_parameter};
 pub use nullability::{Nullabilities, Nullability};
 pub use registry::{Description, descriptions, resolve, scalar_names, signature, written_as};
+pub use scalar::logic::once;
 pub use scalar::nested::lambda_parameters;
 pub use type_name::{type_json, type_name};
 pub use zone::{Zone, localize, unlocalize};
@@ -43,3 +44,11 @@ pub use zone::{Zone, localize, unlocalize};
 /// Internal scalar for decorrelation: `resolve("single_row", [count: BIGINT, value], _)` is `value`, and fails with
 /// SCALAR_SUBQUERY_TOO_MANY_ROWS where count > 1 (a NULL count is no rows).
 pub const SINGLE_ROW: &str = "single_row";
+
+/// A one-to-one mapping in which each bit depends on all: the last step of the SplitMix64 generator.
+#[inline]
+pub fn scramble(word: u64) -> u64 {
+    let word = (word ^ word >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let word = (word ^ word >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+    word ^ word >> 31
+}

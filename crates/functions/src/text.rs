@@ -96,11 +96,6 @@ pub fn write_float(value: f32, out: &mut String) {
     _ = format::float(value, out);
 }
 
-/// Appends a decimal with all its places and no exponent.
-pub fn write_decimal(digits: i128, scale: u8, out: &mut String) {
-    _ = format::decimal(digits, scale.into(), false, out);
-}
-
 /// Appends a DATE as a cast to STRING does.
 pub fn write_date(days: i32, out: &mut String) {
     _ = format::date(days, out);

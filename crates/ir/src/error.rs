@@ -133,3 +133,9 @@ pub fn nearest_name<'a>(written: &str, candidates: impl IntoIterator<Item = &'a 
         .min_by_key(|(distance, _)| *distance)
         .map(|(_, name)| name)
 }
+
+/// What a panic said.
+pub fn panic_message(payload: &(dyn std::any::Any + Send)) -> &str {
+    let text = payload.downcast_ref::<String>().map(String::as_str);
+    text.or_else(|| payload.downcast_ref::<&str>().copied()).unwrap_or("unknown panic")
+}

@@ -52,6 +52,19 @@ impl Comparison {
         }
     }
 
+    /// The comparison that is true where this one is false. `<=>` has none.
+    pub fn negated(self) -> Option<Comparison> {
+        Some(match self {
+            Comparison::Equal => Comparison::NotEqual,
+            Comparison::NotEqual => Comparison::Equal,
+            Comparison::Less => Comparison::GreaterOrEqual,
+            Comparison::LessOrEqual => Comparison::Greater,
+            Comparison::Greater => Comparison::LessOrEqual,
+            Comparison::GreaterOrEqual => Comparison::Less,
+            Comparison::NullSafeEqual => return None,
+        })
+    }
+
     /// Whether it holds of two values, neither NULL, that are in this order.
     pub fn holds(self, order: std::cmp::Ordering) -> bool {
         match self {

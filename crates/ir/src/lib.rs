@@ -22,7 +22,7 @@ mod window;
 
 pub use aggregate::{Aggregate, AggregateCall, NamedAggregate};
 pub use column::{Column, ColumnAllocator, ColumnId, ColumnSet};
-pub use error::{Error, Result, Span, nearest_name};
+pub use error::{Error, Result, Span, nearest_name, panic_message};
 pub use expr::{Comparison, EvalMode, Expr, Function, Op, Subquery, SubqueryKind};
 pub use foreign::{Foreign, ForeignKernel, Traits};
 pub use interrupt::Interrupt;

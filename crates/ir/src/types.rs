@@ -112,6 +112,19 @@ impl DataType {
         matches!(self, DataType::Array(_) | DataType::Map(..) | DataType::Struct(_))
     }
 
+    /// How many nested types may stand inside one another.
+    pub const MAX_DEPTH: usize = 100;
+
+    /// How many do in this one.
+    pub fn depth(&self) -> usize {
+        match self {
+            DataType::Array(element) => 1 + element.depth(),
+            DataType::Map(key, value) => 1 + key.depth().max(value.depth()),
+            DataType::Struct(fields) => 1 + fields.iter().map(|field| field.data_type.depth()).max().unwrap_or(0),
+            _ => 0,
+        }
+    }
+
     /// Whether the test holds of this type or of one inside it.
     pub fn contains(&self, test: &dyn Fn(&DataType) -> bool) -> bool {
         test(self)

@@ -37,6 +37,7 @@ use sqlparser::tokenizer::Token;
 pub use statement::{
     IfExists, Insert, Matching, PartitionValue, Report, Statement, StatementKind, TableDefinition, TableName,
 };
+pub use tokens::MAX_SCRIPT_BYTES;
 
 /// The statements of a script.
 pub fn parse(script: &str) -> Result<Vec<Statement>> {

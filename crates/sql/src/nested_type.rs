@@ -8,7 +8,7 @@ use crate::tokens::Lexeme;
 use crate::types::named_type;
 
 /// Types are compared, printed and dropped by recursion.
-const MAX_DEPTH: usize = 100;
+const MAX_DEPTH: usize = DataType::MAX_DEPTH;
 
 /// The nested type that these tokens begin with, and how many of them it takes.
 pub(crate) fn nested_type(lexemes: &[Lexeme]) -> Option<(Result<DataType>, usize)> {

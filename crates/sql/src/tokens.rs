@@ -58,7 +58,14 @@ pub(crate) fn bytes(span: sqlparser::tokenizer::Span) -> Span {
     Span { start: span.start.column as usize, end: span.end.column as usize }
 }
 
+/// The longest script. Its tokens take up to some hundred times its length.
+pub const MAX_SCRIPT_BYTES: usize = 32 << 20;
+
 pub(crate) fn tokenize(text: &str) -> Result<Vec<Lexeme>> {
+    if text.len() > MAX_SCRIPT_BYTES {
+        let message = format!("The script is too long: the limit is {} MB.", MAX_SCRIPT_BYTES >> 20);
+        return Err(Error::new("FAILED_TO_PARSE_TOO_COMPLEX", message));
+    }
     let mut lexemes = Vec::new();
     let mut start = Some(text.len() - text.strip_prefix('\u{feff}').unwrap_or(text).len());
     while let Some(offset) = start {

@@ -50,9 +50,19 @@ impl Copies {
                 let (copy, mut hasher) = (self.0.entry(part.clone()).or_default(), DefaultHasher::new());
                 *copy += 1;
                 (part, *copy, rows).hash(&mut hasher);
-                Expr::literal(Value::Float((hasher.finish() % 100) as f64 / 100.0), part.data_type().clone())
+                Expr::literal(value_of(hasher.finish() % 100, part.data_type()), part.data_type().clone())
             })
         };
         operator.map_expressions(|expr| expr.replace(&mut number))
+    }
+}
+
+/// One of a hundred values of a type that a volatile function has.
+fn value_of(number: u64, data_type: &DataType) -> Value {
+    match data_type {
+        DataType::String => Value::String(format!("{number:02}").into()),
+        DataType::Array(_) => Value::List(vec![Value::Null; number as usize].into()),
+        _ if data_type.is_float() => Value::Float(number as f64 / 100.0),
+        _ => Value::Null,
     }
 }

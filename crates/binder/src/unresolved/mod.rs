@@ -77,6 +77,14 @@ impl PartialEq for Name {
     }
 }
 
+impl Eq for Name {}
+
+impl std::hash::Hash for Name {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.key().hash(state);
+    }
+}
+
 /// The parts of `a.b`. A part with a dot in it stands in backticks, and any other character needs none.
 pub fn name_parts(text: &str) -> Result<Vec<Name>> {
     let malformed = || {

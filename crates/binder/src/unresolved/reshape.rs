@@ -63,8 +63,12 @@ pub enum Edit {
     Annotate(Vec<(Name, Arc<str>)>),
     /// `dropDuplicates`: any one of the rows that are alike in these columns.
     DropDuplicates(Vec<Name>),
-    /// `fillna`: a literal for a column, or for all whose type it suits.
-    FillNulls(Vec<(Option<Name>, Expression)>),
+    /// `fillna`: a literal for those among these columns, or among all, whose type it suits.
+    FillNulls(Expression, Vec<Vec<Name>>),
+    /// `fillna`: a literal for each of these columns, which is cast to its type.
+    FillEach(Vec<(Vec<Name>, Expression)>),
+    /// `replace`: each second literal for the first, in those among these columns, or among all, that it suits.
+    Replace(Vec<(Expression, Expression)>, Vec<Vec<Name>>),
     /// `dropna`: keeps the rows with at least so many values, or all, among these columns, or all.
     DropNulls(Option<usize>, Vec<Name>),
     /// One part of `randomSplit`: the rows whose lot, by a seed, lies from the first share up to the second.

@@ -42,6 +42,16 @@ fn unsound_rules_get_a_few_rows_that_show_it() {
 }
 
 #[test]
+fn a_random_string_does_not_hide_a_wrong_rule() {
+    let (code, report) = check(
+        r#"(table visits "id INT")
+        (rule equal-to-itself "Wrong for NULL." (phase scalar) (match (= ?x ?x)) (then true)
+          (fires "select id, uuid() as u from visits where id = id"))"#,
+    );
+    assert_eq!((code, count(&report, "counterexample")), (Some(1), 1), "{report}");
+}
+
+#[test]
 fn twenty_plausible_wrong_rules_are_caught() {
     let (code, report) = check(include_str!("../rules/plausible.rules"));
     assert_eq!((code, count(&report, "counterexample")), (Some(1), 20), "{report}");

@@ -40,6 +40,9 @@ checks! {
     an_idle_session_expires ["--session-timeout", "1"];
     what_is_missing_is_refused_by_name [];
     explain_shows_both_plans [];
+    a_name_stands_for_its_own_column_alone [];
+    a_long_value_is_shown [];
+    many_fields_change_one_after_another [];
     a_slow_reader_holds_the_query_back [];
     a_dropped_connection_reattaches [];
     a_plan_that_is_too_deep_is_refused [];

@@ -92,6 +92,35 @@ def what_is_missing_is_refused_by_name():
         assert isinstance(error, UnsupportedOperationException) and name in str(error), error
 
 
+def a_name_stands_for_its_own_column_alone():
+    frame = session().sql("SELECT 1 AS k, CAST(NULL AS INT) AS x, named_struct('x', CAST(NULL AS INT), 'k', 5) AS s")
+    both = frame.alias("a").join(frame.alias("b"), F.col("a.k") == F.col("b.k")).select("a.k", "a.x", "b.k", "b.x")
+    assert tuple(both.fillna(7, ["b.x"]).first()) == (1, None, 1, 7)
+    assert tuple(both.fillna({"a.x": 7, "b.x": 8}).first()) == (1, 7, 1, 8)
+    assert tuple(both.replace(1, 2, ["a.k"]).first()) == (2, None, 1, None)
+    assert frame.fillna(7, ["s.x"]).first().x is None
+    for nested in [frame.fillna({"s.x": 7, "k": 8}), frame.replace(1, 2, ["s.k"])]:
+        assert failure(nested.collect).getCondition() == "UNSUPPORTED_FEATURE.REPLACE_NESTED_COLUMN"
+    assert failure(frame.transpose("s.k").collect).getCondition() == "TRANSPOSE_INVALID_INDEX_COLUMN"
+
+
+def many_fields_change_one_after_another():
+    spark = session()
+    fields = [(F.col("id") + place).alias(f"f{place}") for place in range(10)]
+    value = F.when(F.col("id") > 0, F.struct(*fields, F.struct(*fields).alias("inner")))
+    frame, changed = spark.range(2).select("id", value.alias("s")), F.col("s")
+    for place in range(1, 10):
+        changed = changed.withField(f"f{place}", F.lit(-place)).dropFields(f"inner.f{place}")
+    absent, present = [row.s for row in frame.orderBy("id").select(changed.alias("s")).collect()]
+    assert absent is None
+    assert tuple(present) == (1, *range(-1, -10, -1), (1,))
+
+
+def a_long_value_is_shown():
+    shown = session().sql("SELECT repeat('x', 70000) AS a")._show_string(1, truncate=False, vertical=True)
+    assert shown.splitlines() == ["-RECORD 0".ljust(70008, "-"), f" a   | {'x' * 70000} "]
+
+
 def explain_shows_both_plans():
     text = session().range(9).where("id > 3 AND true")._explain_string()
     assert text.index("== Analyzed Logical Plan ==") < text.index("== Physical Plan ==") < text.index("Rules applied")

@@ -125,7 +125,7 @@ impl<'a> Converter<'a> {
             aggregates: vec![call("count", [int(1)])],
         };
         let input = self.input(&request.input)?;
-        Ok(relation(RelationKind::Edit(self.pivot(frame, input, pivot)?, Edit::FillNulls(vec![(None, long(0))]))))
+        Ok(relation(RelationKind::Edit(self.pivot(frame, input, pivot)?, Edit::FillNulls(long(0), Vec::new()))))
     }
 
     /// Exactly the values with the support. Spark may give rarer ones too.

@@ -21,7 +21,11 @@ impl<'a> Converter<'a> {
         };
         let place = match Vec::from_iter(index.iter().map(|own| own.kind()))[..] {
             [] => Some(0),
-            [ExpressionKind::Column(name)] => columns.iter().position(|own| name.last() == Some(&Name::new(&own.name))),
+            [ExpressionKind::Column(name)] => {
+                // A second column that answers to a part of the name is a namesake, or the struct of a field.
+                let mut places = (0..columns.len()).filter(|place| name.contains(&Name::new(&columns[*place].name)));
+                places.next().filter(|_| places.next().is_none())
+            }
             _ => None,
         };
         let place = place

@@ -14,6 +14,9 @@ use super::literals::{self, of_json, of_matrix, of_vector};
 use super::{Models, info};
 use crate::failure::{malformed, required};
 
+/// Spark lists a size for each of the `k` that were asked for, however few points there are.
+const MOST_SIZES: u64 = 1_000_000;
+
 /// The id under which a client asks for what belongs to no model.
 const HELPER: &str = "______ML_CONNECT_HELPER______";
 
@@ -75,6 +78,11 @@ fn attribute(model: &Stage, path: &str, args: &[&Literal]) -> Result<Literal> {
             "summary.trainingCost" => json!(summary.cost),
             "summary.numIter" => json!(summary.iterations),
             "summary.k" | "summary.featuresCol" | "summary.predictionCol" => model.get(&path["summary.".len()..]),
+            "summary.clusterSizes" if model.get("k").as_u64() > Some(MOST_SIZES) => {
+                return Err(planforge::Error::not_implemented(format_args!(
+                    "A list of over {MOST_SIZES} cluster sizes"
+                )));
+            }
             "summary.clusterSizes" => {
                 let sizes = summary.sizes.iter().copied().chain(std::iter::repeat(0));
                 let sizes = sizes.take(model.get("k").as_u64().unwrap_or_default() as usize);

@@ -13,6 +13,7 @@ use super::summary::{self, Summary, words};
 use super::{Definition, literal, plain_call, refuse_maps};
 use crate::coercion::constant;
 use crate::kernel::{Native, Operand, primitive, with_native};
+use crate::scramble;
 use crate::{layout, opaque};
 
 const DEFAULT_DEVIATION: f64 = 0.05;
@@ -179,12 +180,4 @@ impl Summary for Cardinality {
         };
         Ok(primitive(states.into_iter().map(count).collect(), None, &DataType::Int64))
     }
-}
-
-/// A one-to-one mapping in which each bit depends on all: the last step of the SplitMix64 generator.
-#[inline]
-fn scramble(word: u64) -> u64 {
-    let word = (word ^ word >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    let word = (word ^ word >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-    word ^ word >> 31
 }

@@ -31,7 +31,8 @@ struct Distinct {
 
 /// The pairs of a group and arguments that have been met.
 enum Known {
-    Words(DataType, HashSet<(u32, u64)>),
+    /// The second set has the groups that have met a NULL.
+    Words(DataType, HashSet<(u32, u64)>, HashSet<u32>),
     Rows(EncodedRows),
 }
 
@@ -85,7 +86,7 @@ impl Known {
     fn new(args: &[Expr]) -> Result<Known> {
         Ok(match args {
             [only] if only.data_type().to_arrow().primitive_width().is_some_and(|width| width <= size_of::<u64>()) => {
-                Known::Words(only.data_type().clone(), HashSet::new())
+                Known::Words(only.data_type().clone(), HashSet::new(), HashSet::new())
             }
             _ => Known::Rows(EncodedRows::new(args)?),
         })
@@ -94,10 +95,15 @@ impl Known {
     /// Notes the rows, and gives those that are new.
     fn insert(&mut self, args: &[ArrayRef], groups: &[u32]) -> Result<BooleanBuffer> {
         Ok(match self {
-            Known::Words(data_type, known) => with_native!(&*data_type, T => {
-                let (values, valid) = (slice::<T>(&args[0]), args[0].nulls().map(|nulls| nulls.inner()));
-                bitmap::of_rows(groups.len(), valid, |row| known.insert((groups[row], values[row].key() as u64)))
-            }, _ => BooleanBuffer::new_unset(groups.len())),
+            Known::Words(data_type, known, with_null) => {
+                let valid = args[0].nulls().map(|nulls| nulls.inner());
+                let values = with_native!(&*data_type, T => {
+                    let values = slice::<T>(&args[0]);
+                    bitmap::of_rows(groups.len(), valid, |row| known.insert((groups[row], values[row].key() as u64)))
+                }, _ => BooleanBuffer::new_unset(groups.len()));
+                let Some(valid) = valid else { return Ok(values) };
+                &values | &bitmap::of_rows(groups.len(), Some(&!valid), |row| with_null.insert(groups[row]))
+            }
             Known::Rows(known) => {
                 let rows = known.encode(args)?;
                 bitmap::of_rows(groups.len(), None, |row| known.insert(groups[row], rows.row(row).data()).is_none())
@@ -115,7 +121,7 @@ impl Accumulator for Distinct {
 
     fn finish(&mut self, group_count: usize) -> Result<ArrayRef> {
         match &mut self.known {
-            Known::Words(_, known) => *known = HashSet::new(),
+            Known::Words(_, known, with_null) => (*known, *with_null) = Default::default(),
             Known::Rows(known) => known.clear(),
         }
         self.inner.finish(group_count)
@@ -124,7 +130,7 @@ impl Accumulator for Distinct {
     fn size(&self) -> usize {
         self.inner.size()
             + match &self.known {
-                Known::Words(_, known) => known.allocation_size(),
+                Known::Words(_, known, with_null) => known.allocation_size() + with_null.allocation_size(),
                 Known::Rows(known) => known.size(),
             }
     }

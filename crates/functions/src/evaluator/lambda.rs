@@ -1,14 +1,14 @@
 //! Lambdas. The body is a program of its own, whose rows are the elements that it is applied to. What it reads from
 //! outside reaches the kernel as more arguments, after the call's own.
 
-use arrow::array::{ArrayRef, UInt32Array};
+use arrow::array::{Array, ArrayRef, UInt32Array};
 use arrow::buffer::BooleanBuffer;
-use arrow::compute::take;
+use arrow::compute::{concat, take};
 use planforge_ir::{Column, ColumnAllocator, DataType, Expr, Op, Result, with_stack};
 
 use super::program::{Input, Program};
 use super::run::Run;
-use crate::kernel::{Call, Operand};
+use crate::kernel::{BATCH_PARTS, Call, Operand, parts_of};
 
 /// The columns and the outer lambdas' parameters that the lambdas among a call's arguments read, each once.
 pub(super) fn captures(call: &Expr) -> Vec<&Expr> {
@@ -65,6 +65,28 @@ impl Lambda {
     /// Its value for each set of arguments, of which it may take only the first few. `owners` has the call's row for
     /// each.
     pub fn apply(&self, call: &Call, arguments: &[ArrayRef], owners: &UInt32Array) -> Result<ArrayRef> {
+        // Each set gets a copy of the arrays that are read from outside, so long ones go a few at a time.
+        let read = self.captured.iter().map(|place| &call.args[*place]);
+        let nested = Vec::from_iter(read.filter(|operand| operand.array.data_type().is_nested()));
+        if nested.is_empty() || owners.is_empty() {
+            return self.apply_at_once(call, arguments, owners);
+        }
+        let (mut pieces, mut start, mut parts) = (Vec::new(), 0, 0);
+        for (end, owner) in (1..).zip(owners.values()) {
+            for operand in &nested {
+                let row = *owner as usize & operand.row_mask();
+                parts += parts_of(&operand.array, row, row + 1);
+            }
+            if parts >= BATCH_PARTS || end == owners.len() {
+                let own = Vec::from_iter(arguments[..self.arity].iter().map(|all| all.slice(start, end - start)));
+                pieces.push(self.apply_at_once(call, &own, &owners.slice(start, end - start))?);
+                (start, parts) = (end, 0);
+            }
+        }
+        Ok(concat(&Vec::from_iter(pieces.iter().map(AsRef::as_ref)))?)
+    }
+
+    fn apply_at_once(&self, call: &Call, arguments: &[ArrayRef], owners: &UInt32Array) -> Result<ArrayRef> {
         let mut inputs = arguments[..self.arity].to_vec();
         for &place in &self.captured {
             inputs.push(match &call.args[place] {

@@ -12,6 +12,9 @@ impl Call<'_> {
     pub fn checked_numbers<R: Native>(&self, mut compute: impl FnMut(usize) -> Result<Option<R>>) -> Result<ArrayRef> {
         let mut first_error = None;
         let values = self.try_rows(|row| {
+            if self.raises && first_error.is_some() {
+                return None;
+            }
             compute(row).unwrap_or_else(|error| {
                 first_error.get_or_insert(error);
                 None

@@ -12,8 +12,10 @@ use planforge_ir::{Error, Result};
 use super::{Call, Operand};
 use crate::layout;
 
-/// The most items in the arrays of one batch.
-const MOST_ITEMS: usize = i32::MAX as usize - 15;
+/// The most items in the arrays of one batch. Picking that many takes 4 GB.
+const MOST_ITEMS: usize = 1 << 28;
+/// The most parts of nested values that one batch copies from its input's rows, unless one row has more.
+pub(crate) const BATCH_PARTS: usize = 1 << 20;
 
 pub(crate) fn check_size(items: usize) -> Result<()> {
     if items <= MOST_ITEMS {
@@ -21,6 +23,20 @@ pub(crate) fn check_size(items: usize) -> Result<()> {
     }
     let message = format!("{items} elements are more than the {MOST_ITEMS} that arrays can hold.");
     Err(Error::new("COLLECTION_SIZE_LIMIT_EXCEEDED.PARAMETER", message))
+}
+
+/// The number of elements and entries, at any depth, in some rows.
+pub(crate) fn parts_of(array: &dyn Array, start: usize, end: usize) -> usize {
+    let within = |offsets: &[i32], values: &dyn Array| {
+        let (start, end) = (offsets[start] as usize, offsets[end] as usize);
+        end - start + parts_of(values, start, end)
+    };
+    match array.data_type() {
+        Arrow::List(_) => within(array.as_list::<i32>().offsets(), array.as_list::<i32>().values()),
+        Arrow::Map(..) => within(array.as_map().offsets(), array.as_map().entries()),
+        Arrow::Struct(_) => array.as_struct().columns().iter().map(|field| parts_of(field, start, end)).sum(),
+        _ => 0,
+    }
 }
 
 /// An array or map operand.

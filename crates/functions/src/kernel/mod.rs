@@ -13,7 +13,7 @@ mod views;
 
 pub(crate) use call::Call;
 pub(crate) use compare::compare;
-pub(crate) use lists::{Lists, Picks, Shape, check_size, field, gather};
+pub(crate) use lists::{BATCH_PARTS, Lists, Picks, Shape, check_size, field, gather, parts_of};
 pub(crate) use native::{Native, Whole, primitive, slice, with_decimal, with_native, with_whole};
 pub(crate) use operand::{Bytes, Operand, Texts, Values};
 pub(crate) use order::{comparator, identities};

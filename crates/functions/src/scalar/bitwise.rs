@@ -118,5 +118,5 @@ fn hex(call: &Call) -> Result<ArrayRef> {
         return call.try_strings(|row, out| Ok(write!(out, "{:X}", values.at(row)).is_ok()));
     }
     let bytes = call.args[0].bytes();
-    call.try_strings(|row, out| Ok(bytes.at(row).iter().all(|byte| write!(out, "{byte:02X}").is_ok())))
+    call.try_strings(|row, out| Ok(out.write_str(&hex::encode_upper(bytes.at(row))).is_ok()))
 }

@@ -75,11 +75,18 @@ pub(super) fn definitions() -> Vec<Definition> {
     ]
 }
 
+/// Calls inside one another double at each level.
+const MOST_COPIED_TERMS: usize = 100_000;
+
 /// An argument that an expansion writes twice. Two copies of a volatile one would differ.
-pub(super) fn once(name: &str, arg: &Expr) -> Result<Expr> {
+pub fn once(name: &str, arg: &Expr) -> Result<Expr> {
     match crate::safety(arg) {
         crate::Safety::Volatile => Err(Error::not_implemented(format_args!("{name} of a random value"))
             .with_help("compute the value in a subquery, and use its column")),
+        _ if arg.size() > MOST_COPIED_TERMS => {
+            let error = Error::not_implemented(format_args!("{name} of over {MOST_COPIED_TERMS} terms"));
+            Err(error.with_help("compute the value in a subquery, and use its column"))
+        }
         _ => Ok(arg.clone()),
     }
 }

@@ -179,14 +179,14 @@ struct Sequence {
 impl Sequence {
     fn of(call: &Expr) -> Sequence {
         let seed = call.args().first().and_then(literal_integer);
-        let origin = mix(seed.map_or_else(|| RandomState::new().hash_one(()), i64::cast_unsigned));
+        let origin = crate::scramble(seed.map_or_else(|| RandomState::new().hash_one(()), i64::cast_unsigned));
         Sequence { origin, drawn: AtomicU64::new(0) }
     }
 
     /// Two words for each of so many rows.
     fn take(&self, rows: usize) -> impl Fn(usize) -> [u64; 2] {
         let first = self.drawn.fetch_add(rows as u64, Ordering::Relaxed);
-        let word = |place: u64| mix(self.origin.wrapping_add(place.wrapping_mul(0x9e37_79b9_7f4a_7c15)));
+        let word = |place: u64| crate::scramble(self.origin.wrapping_add(place.wrapping_mul(0x9e37_79b9_7f4a_7c15)));
         move |row| [1, 2].map(|place| word(2 * (first + row as u64) + place))
     }
 }
@@ -214,10 +214,4 @@ fn uuid(expr: &Expr) -> Kernel {
             [20, 16, 12, 8].into_iter().for_each(|place| out.insert(place, '-'));
         })
     })
-}
-
-fn mix(bits: u64) -> u64 {
-    let bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    let bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-    bits ^ (bits >> 31)
 }

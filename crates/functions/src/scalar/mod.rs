@@ -10,7 +10,7 @@ mod encoding;
 mod format_number;
 mod hash;
 mod interval;
-mod logic;
+pub(crate) mod logic;
 mod math;
 pub(crate) mod nested;
 mod number_template;

@@ -14,10 +14,7 @@ const SPARE_DRAWS: usize = 8;
 
 /// SplitMix64's step.
 fn mix(state: u64, more: u64) -> u64 {
-    let state = (state ^ more).wrapping_add(0x9e37_79b9_7f4a_7c15);
-    let state = (state ^ (state >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    let state = (state ^ (state >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-    state ^ (state >> 31)
+    planforge_functions::scramble((state ^ more).wrapping_add(0x9e37_79b9_7f4a_7c15))
 }
 
 /// The last digits do not count, since those of a scaled feature depend on the order in which the scaler saw its rows.

@@ -177,14 +177,14 @@ impl DataFrame {
 
     /// Puts a constant for NULL in every column whose type it suits: a number, a string or a boolean.
     pub fn fill_nulls(&self, value: impl Operand) -> DataFrame {
-        self.edit(lit(value).expression.map(|value| Edit::FillNulls(vec![(None, value)])))
+        self.edit(lit(value).expression.map(|value| Edit::FillNulls(value, Vec::new())))
     }
 
     /// Puts a constant for NULL in each of these columns.
     pub fn fill_nulls_in(&self, values: impl IntoIterator<Item = (impl AsRef<str>, impl Operand)>) -> DataFrame {
         let named =
-            values.into_iter().map(|(name, value)| Ok((Some(Name::new(name.as_ref())), lit(value).expression?)));
-        self.edit(named.collect::<Result<_>>().map(Edit::FillNulls))
+            values.into_iter().map(|(name, value)| Ok((vec![Name::new(name.as_ref())], lit(value).expression?)));
+        self.edit(named.collect::<Result<_>>().map(Edit::FillEach))
     }
 
     /// The rows without a NULL or a NaN.
