@@ -3,7 +3,6 @@
 //! At least one thread runs each pipeline's stages, even if there is no unit. After a failure or a cancellation no
 //! pipeline starts, so none ever sees the half-made result of another.
 
-use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
@@ -11,7 +10,7 @@ use std::thread::JoinHandle;
 
 use petgraph::Direction;
 use planforge_backend::{Resources, Step, WORK_LIMIT_EXCEEDED};
-use planforge_ir::{Error, Result, with_stack};
+use planforge_ir::{Error, Result, panic_message, with_stack};
 
 use crate::batch::{BATCH_ROWS, Batch};
 use crate::output::ResultSender;
@@ -86,12 +85,6 @@ pub fn start(graph: Graph, resources: &Resources, results: ResultSender) -> Resu
         }
     }
     Ok(run)
-}
-
-/// What a panic said.
-pub fn panic_message(payload: &(dyn Any + Send)) -> &str {
-    let text = payload.downcast_ref::<String>().map(String::as_str);
-    text.or_else(|| payload.downcast_ref::<&str>().copied()).unwrap_or("unknown panic")
 }
 
 struct Job {

@@ -46,8 +46,9 @@ pub struct Lowering<'a> {
 impl Lowered {
     pub fn new(query: &Query, resources: &Resources, meter: Option<&Meter>) -> Result<Lowered> {
         let naming = Naming::new(query);
-        let returned: ColumnSet = query.outputs.iter().map(|output| &output.column).collect();
-        let read = query.plan.nodes().fold(returned, |read, node| read.union(&node.operator().columns_read()));
+        let mut ids = Vec::from_iter(query.outputs.iter().map(|output| output.column.id));
+        query.plan.nodes().for_each(|node| ids.extend(node.operator().columns_read().iter()));
+        let read = ColumnSet::from_iter(ids);
         let mut lowering = Lowering {
             query,
             meter,

@@ -127,6 +127,9 @@ impl Cluster for SparkBackend {
                     Error::not_implemented(format_args!("On Spark, guessing the dialect of the CSV table `{name}`"));
                 return Err(error.with_help("declare it with CREATE TEMP VIEW … USING csv OPTIONS (…)"));
             }
+            if there.format == Format::Json {
+                there.options.insert("mode".to_owned(), "FAILFAST".to_owned());
+            }
         }
         let is_here = there.format == Format::Parquet && there.paths.iter().all(|path| path.starts_with('/'));
         let local = match (is_here || !self.has_remote()).then(|| planforge_storage::open(name, source, context)) {

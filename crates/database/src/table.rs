@@ -157,8 +157,8 @@ impl Table for DatabaseTable {
             (Pushdown { dialect, column: &column }, self.database.options().flag("pushDownPredicate", true)?);
         let pushed =
             Vec::from_iter(scan.conditions.iter().filter(|_| pushes).filter_map(|own| pushdown.condition(own)));
-        let selected =
-            Vec::from_iter(fields.iter().map(|field| quoted(*field) + self.stored[*field].suffix)).join(", ");
+        let suffix = |field: usize| if self.is_flag_as_number(field) { " + 0" } else { self.stored[field].suffix };
+        let selected = Vec::from_iter(fields.iter().map(|field| quoted(*field) + suffix(*field))).join(", ");
         let select = format!("SELECT {} FROM {}", if selected.is_empty() { "1" } else { &selected }, self.from);
         let split = |part: Option<&String>| {
             let conditions = joined(&Vec::from_iter(pushed.iter().chain(part).cloned()), "AND");
@@ -167,6 +167,15 @@ impl Table for DatabaseTable {
         };
         let parts = self.parts.iter().map(Some).chain(self.parts.is_empty().then_some(None));
         Ok(Some(parts.filter(|_| !scan.partitions.is_empty()).map(split).collect()))
+    }
+}
+
+impl DatabaseTable {
+    /// Whether it is MySQL's `TINYINT(1)`, which may hold any small number, and is declared to be no BOOLEAN.
+    fn is_flag_as_number(&self, field: usize) -> bool {
+        self.database.address.dialect != Dialect::Postgres
+            && matches!(self.stored[field].data_type, Ok(DataType::Boolean))
+            && self.fields[field].data_type != DataType::Boolean
     }
 }
 
@@ -220,8 +229,12 @@ impl Gathered {
         let (Field { name, data_type, .. }, is_binary) = (&table.fields[field], *stored == DataType::Binary);
         let from = if is_binary { &DataType::Binary } else { &DataType::String };
         // A number that is declared to have another type keeps the digits that ours for it would lose.
-        let stored =
-            if stored.is_numeric() && !data_type.is_integer() && data_type.is_numeric() { data_type } else { stored };
+        let stored = match stored {
+            _ if table.is_flag_as_number(field) => &DataType::Int32,
+            DataType::Decimal(..) if *data_type == DataType::String => data_type,
+            _ if stored.is_numeric() && !data_type.is_integer() && data_type.is_numeric() => data_type,
+            _ => stored,
+        };
         Ok(Gathered {
             name: name.clone(),
             cells: BinaryViewBuilder::new(),

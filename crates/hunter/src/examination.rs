@@ -4,7 +4,7 @@ use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use planforge_ir::print::{Names, Tree};
-use planforge_ir::{Error, Plan, Result};
+use planforge_ir::{Error, Plan, Result, panic_message};
 use planforge_optimizer::RuleSet;
 use planforge_verify::generate::{Generated, Purpose};
 use planforge_verify::{Row, Stop, first_out_of_order};
@@ -140,8 +140,6 @@ fn drawn(plan: &Plan) -> String {
 }
 
 fn guarded<T>(step: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(step)).unwrap_or_else(|payload| {
-        let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
-        Err(Error::internal(format!("A panic: {}", text.unwrap_or_default())))
-    })
+    catch_unwind(AssertUnwindSafe(step))
+        .unwrap_or_else(|payload| Err(Error::internal(format!("A panic: {}", panic_message(payload.as_ref())))))
 }

@@ -83,8 +83,8 @@ impl<'a> Feeds<'a> {
         let columns: Vec<Column> = plan.columns().iter().filter(|column| wanted.contains(column.id)).cloned().collect();
         let outputs = columns.iter().map(|column| Output { name: column.name.to_string(), column: column.clone() });
         let query = Query { plan: plan.clone(), outputs: outputs.collect(), ..self.query.clone() };
-        let resources =
-            Resources { memory: self.resources.memory.clone(), ..Resources::with_threads(NonZeroUsize::MIN) };
+        let (memory, interrupt) = (self.resources.memory.clone(), self.resources.interrupt.clone());
+        let resources = Resources { memory, interrupt, ..Resources::with_threads(NonZeroUsize::MIN) };
         let line = Names::of([plan]).line(plan.operator()).to_string();
         let label = format!("run natively on one thread, so that seeded values repeat: {line}");
         Ok(Feed { label, columns, splits: vec![Arc::new(Subplan(query, resources))] })

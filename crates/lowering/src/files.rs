@@ -1,13 +1,12 @@
 //! The files of a scan, in groups that an engine can read with one schema. No other file is opened.
 
 use std::fs::File;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
-use parquet::arrow::{ARROW_SCHEMA_META_KEY, ProjectionMask};
+use parquet::arrow::{ARROW_SCHEMA_META_KEY, ProjectionMask, parquet_to_arrow_schema};
 use parquet::errors::ParquetError;
-use parquet::file::metadata::ParquetMetaData;
+use parquet::file::metadata::{FileMetaData, ParquetMetaData};
 use planforge_ir::{Error, Operator, Plan, Result, Scan};
 use planforge_storage::{ParquetFile, ParquetTable};
 
@@ -69,9 +68,13 @@ fn have_one_schema(a: &ParquetMetaData, b: &ParquetMetaData) -> bool {
         entries.iter().find(|entry| entry.key == ARROW_SCHEMA_META_KEY)?.value.as_ref()
     }
     let (first, second) = (a.file_metadata(), b.file_metadata());
+    // Pandas puts the number of rows beside the fields.
+    let fields = |file: &FileMetaData| {
+        Some(parquet_to_arrow_schema(file.schema_descr(), file.key_value_metadata()).ok()?.fields)
+    };
     first.schema() == second.schema()
         && first.column_orders() == second.column_orders()
-        && arrow_schema(a) == arrow_schema(b)
+        && (arrow_schema(a) == arrow_schema(b) || fields(first).is_some_and(|own| Some(own) == fields(second)))
 }
 
 fn origins(scan: &Scan, file: &ParquetFile, footer: &ParquetMetaData) -> Result<Vec<Origin>> {
@@ -96,10 +99,7 @@ pub fn explain_failure(plan: &Plan, engine: &str, failure: &str) -> Error {
         file_groups(scan)?.iter().try_for_each(|group| {
             group.files.iter().try_for_each(|ScannedFile { file, .. }| {
                 let row_groups = file.row_groups_for(scan)?;
-                match catch_unwind(AssertUnwindSafe(|| decode(file, row_groups, &group.origins))) {
-                    Ok(outcome) => outcome.map_err(|cause| file.read_error(cause)),
-                    Err(_) => Err(file.read_error("a page cannot be decoded")),
-                }
+                file.decoding(|| decode(file, row_groups, &group.origins))
             })
         })
     };

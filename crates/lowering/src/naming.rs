@@ -1,6 +1,6 @@
 //! Names for columns, in engines that tell them apart by name.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use planforge_ir::{Column, ColumnAllocator, ColumnId, DataType, Query};
@@ -11,14 +11,15 @@ const LONGEST_NAME: usize = 40;
 #[derive(Debug)]
 pub struct Naming {
     names: HashMap<ColumnId, Arc<str>>,
-    taken: HashSet<Arc<str>>,
+    /// How many columns have each stem.
+    counts: HashMap<String, usize>,
     allocator: ColumnAllocator,
 }
 
 impl Naming {
     /// Names are given in the order in which they are asked for.
     pub fn new(query: &Query) -> Naming {
-        Naming { names: HashMap::new(), taken: HashSet::new(), allocator: query.allocator.clone() }
+        Naming { names: HashMap::new(), counts: HashMap::new(), allocator: query.allocator.clone() }
     }
 
     /// A column that the query does not have.
@@ -33,13 +34,10 @@ impl Naming {
                 column.name.split(|c: char| !c.is_alphanumeric()).filter(|w| !w.is_empty()).collect();
             let stem: String =
                 if words.is_empty() { "column".into() } else { words.join("_").chars().take(LONGEST_NAME).collect() };
-            let mut name: Arc<str> = stem.as_str().into();
-            let mut ordinal = 1;
-            while !self.taken.insert(name.clone()) {
-                ordinal += 1;
-                name = format!("{stem}#{ordinal}").into();
+            match *self.counts.entry(stem.clone()).and_modify(|count| *count += 1).or_insert(1) {
+                1 => stem.into(),
+                ordinal => format!("{stem}#{ordinal}").into(),
             }
-            name
         });
         name.clone()
     }

@@ -5,6 +5,9 @@ use planforge_ir::{Column, ColumnSet, Comparison, DataType, Expr, JoinKind, Op, 
 use crate::conditions::is_deterministic;
 use crate::facts::{Facts, as_join};
 
+/// The search is quadratic in the keys.
+const MOST_KEYS: usize = 200;
+
 fn is_exact(column: &Column) -> bool {
     !column.data_type.contains(&DataType::is_float)
 }
@@ -13,7 +16,7 @@ impl Facts<'_> {
     /// The keys that tell the same rows apart as all do, and the others.
     pub fn independent_keys(&self, plan: &Plan, keys: &[Column]) -> (Vec<Column>, Vec<Column>) {
         let (mut needed, mut determined) = (keys.to_vec(), Vec::new());
-        for key in keys.iter().rev().filter(|key| is_exact(key)) {
+        for key in keys.iter().rev().filter(|key| keys.len() <= MOST_KEYS && is_exact(key)) {
             let others: ColumnSet = needed.iter().filter(|other| *other != key && is_exact(other)).collect();
             // An aggregate without keys invents a row.
             if needed.len() > 1 && self.determine(plan, &others, key) {
@@ -65,7 +68,9 @@ fn with_equal(columns: &ColumnSet, conditions: &[Expr]) -> ColumnSet {
         for (own, other) in [(a, b), (b, a)] {
             let is_known =
                 other.as_literal().is_some() || other.as_column().is_some_and(|other| all.contains(other.id));
-            all.extend(own.as_column().filter(|own| is_known && is_exact(own)).map(|own| own.id));
+            if let Some(own) = own.as_column().filter(|own| is_known && is_exact(own)) {
+                all.insert(own.id);
+            }
         }
     }
     all

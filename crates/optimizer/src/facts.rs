@@ -97,7 +97,10 @@ impl<'a> Facts<'a> {
                 let field = scan.columns[place()].field;
                 survives(&scan.conditions) && !self.is_declared_not_null(scan, field) && field_is_nullable(scan, field)
             }
-            Operator::Values(values) => values.rows.iter().any(|row| row[place()].is_null()),
+            Operator::Values(values) => {
+                let place = place();
+                values.rows.iter().any(|row| row[place].is_null())
+            }
             Operator::Range(_) => false,
             Operator::Filter(conditions) => survives(conditions) && below(),
             Operator::Project(items) => self.is_nullable(&items[place()].expr, inputs),
@@ -113,8 +116,10 @@ impl<'a> Facts<'a> {
                 None => below(),
             },
             Operator::Explode(explode) if explode.position.as_ref() == Some(column) => explode.outer,
-            Operator::Union(union) => (union.branches.iter().zip(inputs.chunks(1)))
-                .any(|(branch, input)| self.column_is_nullable(&branch[place()], input)),
+            Operator::Union(union) => {
+                let (place, mut branches) = (place(), union.branches.iter().zip(inputs.chunks(1)));
+                branches.any(|(branch, input)| self.column_is_nullable(&branch[place], input))
+            }
             _ => below(),
         }
     }

@@ -1,7 +1,7 @@
 //! Computes once what several expressions of a projection or an aggregate have in common, for a backend that evaluates
 //! each of them by itself.
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use planforge_ir::{Column, Expr, Op, Operator, Plan, Projection};
 
 use crate::conditions::{is_deterministic, is_safe};
@@ -24,7 +24,7 @@ fn hoist_below(plan: &Plan, context: &Context, done: &Memo<Plan, Plan>) -> Plan 
         let (common, mut columns) = (common_parts(node.operator()), IndexMap::<Expr, Column>::new());
         let mut column_for = |part: &Expr| {
             let fresh = || context.fresh_column("common", part.data_type());
-            common.contains(&part).then(|| Expr::column(columns.entry(part.clone()).or_insert_with(fresh)))
+            common.contains(part).then(|| Expr::column(columns.entry(part.clone()).or_insert_with(fresh)))
         };
         if common.is_empty() {
             return estimated(node, plan);
@@ -36,16 +36,16 @@ fn hoist_below(plan: &Plan, context: &Context, done: &Memo<Plan, Plan>) -> Plan 
 }
 
 /// Those that may be computed on every row: they cannot fail, or are computed there anyway.
-fn common_parts(operator: &Operator) -> Vec<&Expr> {
-    let unguarded: Vec<&Expr> = match operator {
-        Operator::Project(_) => operator.expressions(),
+fn common_parts(operator: &Operator) -> IndexSet<&Expr> {
+    let unguarded: IndexSet<&Expr> = match operator {
+        Operator::Project(_) => operator.expressions().into_iter().collect(),
         Operator::HashAggregate(all) | Operator::PartialAggregate(all) => all
             .aggregates
             .iter()
             .filter(|named| named.call.filter.is_none())
             .flat_map(|named| &named.call.args)
             .collect(),
-        _ => return Vec::new(),
+        _ => return IndexSet::new(),
     };
     let has_lambda = |expr: &Expr| expr.parts().any(|part| matches!(part.op(), Op::Lambda(_)));
     let is_plain = |expr: &&Expr| expr.size() <= LARGEST_EXPRESSION && is_deterministic(expr) && !has_lambda(expr);

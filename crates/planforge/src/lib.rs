@@ -32,10 +32,11 @@ pub use planforge_backend::{Progress, Step};
 pub use planforge_ir::print::{Diff, Line, Measures, Reading, Tree};
 pub use planforge_ir::{Error, Interrupt, Result, Span};
 pub use planforge_optimizer::{Alternative, Choice, Cost, Firing, GraphSize, Miss, Outcome, Pass, Trace, Why};
+pub use planforge_storage::is_reader_panic;
 pub use planforge_verify::{FactCheck, Finding, Verdict};
 pub use rows::{Notices, Rows};
 pub use rules::RuleSummary;
 pub use session::Session;
 #[doc(hidden)]
 pub use session::host::{FrameColumn, Host};
-pub use statement::{Statement, read_text};
+pub use statement::{Statement, read_text, read_text_from};

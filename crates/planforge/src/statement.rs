@@ -1,12 +1,14 @@
 //! A parsed statement, which keeps its script so that any later error can show its place.
 
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use planforge_binder::Script;
 use planforge_ir::{Error, Result, Span};
-use planforge_sql::{Arguments, Report, StatementKind};
+use planforge_sql::{Arguments, MAX_SCRIPT_BYTES, Report, StatementKind};
 
 /// One statement of a script, ready for any session to run.
 #[derive(Clone, Debug)]
@@ -75,14 +77,22 @@ impl Origin {
 
 /// The text of a script or rule file, without a byte order mark. A failure names the file.
 pub fn read_text(path: &Path) -> Result<String> {
-    let text = std::fs::read_to_string(path).map_err(|cause| unreadable(path, &cause))?;
-    Ok(without_mark(&text).to_owned())
+    File::open(path).and_then(read_text_from).map_err(|cause| unreadable(path, &cause))
 }
 
-pub(crate) fn unreadable(path: &Path, cause: &std::io::Error) -> Error {
+/// The same from a stream, of which it reads no more than a script may have.
+pub fn read_text_from(stream: impl Read) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    if stream.take(MAX_SCRIPT_BYTES as u64 + 1).read_to_end(&mut bytes)? > MAX_SCRIPT_BYTES {
+        return Err(io::Error::other(format!("it is longer than the limit of {} MB", MAX_SCRIPT_BYTES >> 20)));
+    }
+    Ok(without_mark(&io::read_to_string(&bytes[..])?).to_owned())
+}
+
+pub(crate) fn unreadable(path: &Path, cause: &io::Error) -> Error {
     let path = path.display();
     match cause.kind() {
-        std::io::ErrorKind::NotFound => Error::new("PATH_NOT_FOUND", format!("Path does not exist: {path}.")),
+        io::ErrorKind::NotFound => Error::new("PATH_NOT_FOUND", format!("Path does not exist: {path}.")),
         _ => Error::new("FAILED_READ_FILE.NO_HINT", format!("Cannot read {path}: {cause}.")),
     }
 }

@@ -58,9 +58,6 @@ pub enum Type {
 }
 
 impl Type {
-    /// A list of scalars: conditions, or columns.
-    pub const SCALARS: Type = Type::List(&Type::Scalar);
-
     /// The type of a list of these, if they can be listed.
     pub(crate) fn listed(self) -> Option<Type> {
         const ITEMS: &[Type] = &[

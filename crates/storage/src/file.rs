@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use parquet::arrow::arrow_reader::ArrowReaderMetadata;
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData};
 use planforge_ir::{DataType, Error, Field, Result, Scan};
@@ -13,7 +14,7 @@ use planforge_ir::{DataType, Error, Field, Result, Scan};
 use crate::chunk::{self, Chunk};
 use crate::listing::DataFile;
 use crate::schema::{self, StoredColumn};
-use crate::{Location, pruning};
+use crate::{Location, pruning, row_group};
 
 /// So much of a remote file's end is asked for at first, which is enough for most footers.
 const REMOTE_TAIL_BYTES: u64 = 64 << 10;
@@ -41,6 +42,9 @@ impl Stopwatch {
 struct Footer {
     metadata: Arc<ParquetMetaData>,
     columns: Vec<StoredColumn>,
+    /// The places of the columns, in the order of their names in lower case.
+    by_name: Vec<usize>,
+    for_arrow: OnceLock<ArrowReaderMetadata>,
 }
 
 /// A file of a table.
@@ -76,6 +80,16 @@ impl ParquetFile {
         Ok(self.loaded()?.metadata.clone())
     }
 
+    /// The same for the parquet crate's Arrow reader, which is told to go by the Parquet types.
+    pub fn arrow_footer(&self) -> Result<ArrowReaderMetadata> {
+        let Footer { metadata, for_arrow, .. } = self.loaded()?;
+        if let Some(known) = for_arrow.get() {
+            return Ok(known.clone());
+        }
+        let made = self.decoding(|| row_group::with_hints(metadata))?;
+        Ok(for_arrow.get_or_init(|| made).clone())
+    }
+
     /// The leaf column that holds a (non-partition) field in this file: `None` if the file lacks it, so that it reads
     /// as NULL; an error that names file and column if its type does not fit. A narrower integer, float or decimal
     /// of the same scale fits, and so does either kind of timestamp.
@@ -88,7 +102,10 @@ impl ParquetFile {
 
     /// The same for the reader of splits, which also takes nested columns and converts types as Spark's does.
     pub(crate) fn column(&self, field: &Field) -> Result<Option<&StoredColumn>> {
-        let mut named = self.loaded()?.columns.iter().filter(|column| same_name(&column.name, &field.name));
+        let Footer { columns, by_name, .. } = self.loaded()?;
+        let first = by_name.partition_point(|place| compare_names(&columns[*place].name, &field.name).is_lt());
+        let from_first = by_name[first..].iter().map(|place| &columns[*place]);
+        let mut named = from_first.take_while(|column| same_name(&column.name, &field.name));
         let Some(column) = named.next() else { return Ok(None) };
         if named.next().is_some() {
             return Err(self.read_error(format_args!("it has more than one column named `{}`", field.name)));
@@ -190,7 +207,10 @@ impl ParquetFile {
         if !metadata.row_groups().iter().all(|group| self.holds(group)) {
             return Err(damaged(&"its footer describes data outside the file"));
         }
-        Ok(Footer { columns: schema::stored_columns(metadata.file_metadata()), metadata: Arc::new(metadata) })
+        let columns = schema::stored_columns(&metadata);
+        let mut by_name = Vec::from_iter(0..columns.len());
+        by_name.sort_unstable_by(|a, b| compare_names(&columns[*a].name, &columns[*b].name));
+        Ok(Footer { columns, by_name, metadata: Arc::new(metadata), for_arrow: OnceLock::new() })
     }
 
     fn holds(&self, group: &RowGroupMetaData) -> bool {
@@ -204,8 +224,9 @@ impl ParquetFile {
 
 /// Spark matches columns' names in any case.
 pub(crate) fn same_name(a: &str, b: &str) -> bool {
-    if a.is_ascii() && b.is_ascii() {
-        return a.eq_ignore_ascii_case(b);
-    }
-    a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase))
+    if a.is_ascii() && b.is_ascii() { a.eq_ignore_ascii_case(b) } else { compare_names(a, b).is_eq() }
+}
+
+fn compare_names(a: &str, b: &str) -> std::cmp::Ordering {
+    a.chars().flat_map(char::to_lowercase).cmp(b.chars().flat_map(char::to_lowercase))
 }

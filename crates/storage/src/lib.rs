@@ -4,6 +4,7 @@
 
 mod chunk;
 mod csv;
+mod damage;
 mod directory;
 mod distinct;
 mod file;
@@ -26,6 +27,7 @@ mod table;
 mod text;
 mod write;
 
+pub use damage::is_reader_panic;
 pub use file::ParquetFile;
 pub use listing::list_tables;
 pub use location::{EntryKind, Location};

@@ -240,6 +240,10 @@ fn local_kind(path: &Path) -> io::Result<Option<EntryKind>> {
 
 fn local_entries(folder: &Path) -> io::Result<Vec<(String, EntryKind)>> {
     let entries = match fs::read_dir(or_working_folder(folder)) {
+        // That is what a listing leaves of such a name.
+        Err(cause) if is_absent(&cause) && folder.to_string_lossy().contains(char::REPLACEMENT_CHARACTER) => {
+            return Err(io::Error::other("its name is not UTF-8"));
+        }
         Err(cause) if is_absent(&cause) => return Ok(Vec::new()),
         entries => entries?,
     };

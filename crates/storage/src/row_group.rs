@@ -1,9 +1,9 @@
 //! Reads a row group with the parquet crate, for the scans that backends cannot do themselves. Only the chunks of the
 //! columns that are read are fetched, and neighbours with one request.
 
+use std::collections::HashSet;
 use std::io::Cursor;
 use std::ops::Range;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, ListArray, MapArray, RecordBatch, StructArray, new_null_array};
@@ -15,7 +15,7 @@ use parquet::arrow::arrow_reader::{
 use parquet::arrow::{ProjectionMask, parquet_to_arrow_schema};
 use parquet::basic::Type;
 use parquet::errors::ParquetError;
-use parquet::file::metadata::RowGroupMetaData;
+use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
 use parquet::file::reader::{ChunkReader, Length};
 use parquet::schema::types::ColumnDescPtr;
 use planforge_functions::layout;
@@ -49,7 +49,7 @@ impl Split for RowGroupSplit {
         let places = Vec::from_iter(wanted.iter().map(|root| roots.binary_search(root.as_ref()?).ok()));
         Ok(Box::new(std::iter::from_fn(move || {
             let open = reader.as_mut()?;
-            let read = guarded(&split.file, || Ok(open.next().transpose()?)).transpose()?;
+            let read = split.file.decoding(|| Ok(open.next().transpose()?)).transpose()?;
             if read.is_err() {
                 reader = None;
             }
@@ -62,30 +62,28 @@ impl Split for RowGroupSplit {
 pub(crate) fn read_column(file: &ParquetFile, group: usize, field: &Field, rows: usize) -> Result<Option<ArrayRef>> {
     let Some(column) = file.column(field)? else { return Ok(None) };
     let mut reader = open(file, group, &[column.root], rows)?;
-    let batch = guarded(file, || Ok(reader.next().transpose()?))?;
+    let batch = file.decoding(|| Ok(reader.next().transpose()?))?;
     batch.map(|batch| layout::to_working(batch.column(0), &field.data_type)).transpose()
 }
 
 fn open(file: &ParquetFile, group: usize, roots: &[usize], batch_rows: usize) -> Result<ParquetRecordBatchReader> {
     let footer = file.footer()?;
     let fetched = fetch(file, footer.row_group(group), roots)?;
-    guarded(file, || {
-        let schema = footer.file_metadata().schema_descr();
-        let (plain, mut leaves) = (parquet_to_arrow_schema(schema, None)?, schema.columns().iter());
-        let hints = Schema::new(Vec::from_iter(plain.fields().iter().map(|field| hinted(field, &mut leaves))));
-        let columns = ProjectionMask::roots(schema, roots.iter().copied());
-        let batch_rows = batch_rows.min(footer.row_group(group).num_rows().max(1) as usize);
-        let options = ArrowReaderOptions::new().with_schema(Arc::new(hints));
-        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(
-            fetched,
-            ArrowReaderMetadata::try_new(footer.clone(), options)?,
-        );
-        builder.with_projection(columns).with_row_groups(vec![group]).with_batch_size(batch_rows).build()
-    })
+    let columns = ProjectionMask::roots(footer.file_metadata().schema_descr(), roots.iter().copied());
+    let batch_rows = batch_rows.min(footer.row_group(group).num_rows().max(1) as usize);
+    let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(fetched, file.arrow_footer()?);
+    file.decoding(|| builder.with_projection(columns).with_row_groups(vec![group]).with_batch_size(batch_rows).build())
+}
+
+pub(crate) fn with_hints(footer: &Arc<ParquetMetaData>) -> Result<ArrowReaderMetadata, ParquetError> {
+    let schema = footer.file_metadata().schema_descr();
+    let (plain, mut leaves) = (parquet_to_arrow_schema(schema, None)?, schema.columns().iter());
+    let hints = Schema::new(Vec::from_iter(plain.fields().iter().map(|field| hinted(field, &mut leaves))));
+    ArrowReaderMetadata::try_new(footer.clone(), ArrowReaderOptions::new().with_schema(Arc::new(hints)))
 }
 
 fn fetch(file: &ParquetFile, group: &RowGroupMetaData, roots: &[usize]) -> Result<Fetched> {
-    let schema = group.schema_descr();
+    let (schema, roots) = (group.schema_descr(), HashSet::<usize>::from_iter(roots.iter().copied()));
     let leaves = (0..schema.num_columns()).filter(|leaf| roots.contains(&schema.get_column_root_idx(*leaf)));
     let mut chunks = Vec::from_iter(leaves.map(|leaf| group.column(leaf).byte_range()));
     chunks.sort_unstable();
@@ -98,14 +96,6 @@ fn fetch(file: &ParquetFile, group: &RowGroupMetaData, roots: &[usize]) -> Resul
     }
     let piece = |range: Range<u64>| Ok((range.start, file.location.get(range)?));
     Ok(Fetched { size: file.size(), pieces: ranges.into_iter().map(piece).collect::<Result<_>>()? })
-}
-
-/// The parquet crate panics on some damaged pages.
-fn guarded<T>(file: &ParquetFile, step: impl FnOnce() -> Result<T, ParquetError>) -> Result<T> {
-    match catch_unwind(AssertUnwindSafe(step)) {
-        Ok(outcome) => outcome.map_err(|cause| file.read_error(cause)),
-        Err(_) => Err(file.read_error("a page cannot be decoded")),
-    }
 }
 
 impl RowGroupSplit {

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use arrow::datatypes::DataType as Arrow;
 use parquet::arrow::parquet_to_arrow_schema;
 use parquet::basic::{ConvertedType, LogicalType, TimeUnit, Type};
-use parquet::file::metadata::FileMetaData;
+use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
+use parquet::file::statistics::Statistics;
 use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor};
 use planforge_ir::{DataType, Field, IntervalUnit, StructField};
 
@@ -33,13 +34,32 @@ impl StoredColumn {
     }
 }
 
-pub(crate) fn stored_columns(file: &FileMetaData) -> Vec<StoredColumn> {
+/// Whether the footer shows that a leaf has a day before 1582-10-15 or a time before 1900, where the calendars differ.
+fn has_early_dates(footer: &ParquetMetaData, leaf: usize) -> bool {
+    let is_early = |chunk: &ColumnChunkMetaData| match (chunk.column_descr().converted_type(), chunk.statistics()) {
+        (ConvertedType::DATE, Some(Statistics::Int32(days))) => days.min_opt().is_some_and(|day| *day < -141_427),
+        (
+            unit @ (ConvertedType::TIMESTAMP_MILLIS | ConvertedType::TIMESTAMP_MICROS),
+            Some(Statistics::Int64(times)),
+        ) => {
+            let a_second = if unit == ConvertedType::TIMESTAMP_MILLIS { 1_000 } else { 1_000_000 };
+            times.min_opt().is_some_and(|time| *time < -2_208_988_800 * a_second)
+        }
+        _ => false,
+    };
+    footer.row_groups().iter().filter_map(|group| group.columns().get(leaf)).any(is_early)
+}
+
+pub(crate) fn stored_columns(footer: &ParquetMetaData) -> Vec<StoredColumn> {
+    let file = footer.file_metadata();
     let schema = file.schema_descr();
     let note = |key: &str| file.key_value_metadata()?.iter().find(|pair| pair.key == key);
     let spark_schema: serde_json::Value = note("org.apache.spark.sql.parquet.row.metadata")
         .and_then(|pair| serde_json::from_str(pair.value.as_deref()?).ok())
         .unwrap_or_default();
     let julian = note("org.apache.spark.legacyDateTime").is_some() || note("org.apache.spark.legacyINT96").is_some();
+    let is_of_spark_2 =
+        note("org.apache.spark.version").and_then(|pair| pair.value.as_ref()).is_some_and(|own| own.starts_with("2."));
     let is_dated = |data_type: &DataType| matches!(data_type, DataType::Date | DataType::Timestamp);
     let shapes = std::cell::LazyCell::new(|| parquet_to_arrow_schema(schema, None).ok());
     let roots = Vec::from_iter((0..schema.num_columns()).map(|leaf| schema.get_column_root_idx(leaf)));
@@ -57,6 +77,7 @@ pub(crate) fn stored_columns(file: &FileMetaData) -> Vec<StoredColumn> {
                 .ok_or_else(|| "oddly nested".to_owned())
                 .and_then(|shape| nested_type(shape.data_type(), &declared["type"], &mut leaves.iter())),
         };
+        let julian = julian || (is_of_spark_2 && (leaf..leaf + run.len()).any(|own| has_early_dates(footer, own)));
         let data_type = data_type.and_then(|data_type| match julian && data_type.contains(&is_dated) {
             true => Err(format!("legacy-calendar {data_type}")),
             false => Ok(data_type),

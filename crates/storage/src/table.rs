@@ -95,16 +95,6 @@ impl ParquetTable {
         Ok((files, row_groups.sum::<Result<_>>()?))
     }
 
-    /// The indices of the fields, in the order that `SELECT *` lists them.
-    pub fn shown_order(&self) -> &[usize] {
-        &self.directory.shown_order
-    }
-
-    /// The time spent so far listing files and reading footers and samples.
-    pub fn metadata_time(&self) -> Duration {
-        self.directory.stopwatch.total()
-    }
-
     pub(crate) fn directory(&self) -> &Directory {
         &self.directory
     }

@@ -1,9 +1,11 @@
 //! An aggregate compiled against its input's layout, and the groups that it has seen.
 
 use arrow::array::ArrayRef;
+use foldhash::HashMap;
+use indexmap::IndexMap;
 use planforge_functions::aggregate::{Accumulator, accumulator};
 use planforge_functions::{Evaluator, Predicate};
-use planforge_ir::{AggregateCall, Column, Expr, Result};
+use planforge_ir::{AggregateCall, Column, ColumnId, ColumnSet, Expr, Result};
 
 use super::grouper::Grouper;
 use crate::batch::Batch;
@@ -26,23 +28,21 @@ struct Feed {
 
 impl Aggregation {
     pub fn new(keys: Vec<usize>, calls: Vec<AggregateCall>, layout: &[Column]) -> Result<Aggregation> {
-        let mut filters: Vec<&Option<Expr>> = Vec::new();
-        for call in &calls {
+        let mut by_filter: IndexMap<&Option<Expr>, Vec<usize>> = IndexMap::new();
+        for (place, call) in calls.iter().enumerate() {
             accumulator(call)?;
-            if !filters.contains(&&call.filter) {
-                filters.push(&call.filter);
-            }
+            by_filter.entry(&call.filter).or_default().push(place);
         }
-        let feed = |filter: &Option<Expr>| {
-            let members: Vec<usize> = (0..calls.len()).filter(|&call| calls[call].filter == *filter).collect();
+        let places: HashMap<ColumnId, usize> = layout.iter().map(|column| column.id).zip(0..).collect();
+        let feed = |(filter, members): (&Option<Expr>, Vec<usize>)| {
             let arguments: Vec<Expr> = members.iter().flat_map(|&call| calls[call].args.clone()).collect();
-            let is_read = |column: &Column| arguments.iter().any(|argument| argument.columns().contains(column.id));
-            let (inputs, read): (Vec<usize>, Vec<Column>) =
-                layout.iter().cloned().enumerate().filter(|(_, column)| is_read(column)).unzip();
+            let ids = ColumnSet::from_iter(arguments.iter().flat_map(|argument| argument.columns().iter()));
+            let inputs = Vec::from_iter(ids.iter().filter_map(|id| places.get(&id).copied()));
+            let read = Vec::from_iter(inputs.iter().map(|place| layout[*place].clone()));
             let filter = filter.as_ref().map(|filter| Predicate::new(filter.conjuncts(), layout)).transpose()?;
             Ok(Feed { filter, inputs, arguments: Evaluator::new(&arguments, &read)?, calls: members })
         };
-        let feeds = filters.into_iter().map(feed).collect::<Result<_>>()?;
+        let feeds = by_filter.into_iter().map(feed).collect::<Result<_>>()?;
         Ok(Aggregation { keys, calls, feeds })
     }
 }

@@ -6,16 +6,15 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, UInt32Array, new_empty_array};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::take;
-use arrow::datatypes::{DataType as ArrowType, Field, Schema, TimeUnit};
+use arrow::datatypes::DataType as ArrowType;
 use arrow::error::ArrowError;
 use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
-};
+use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
 use parquet::errors::{ParquetError, Result};
 use parquet::file::metadata::ParquetMetaData;
 use planforge_functions::layout::to_working;
 use planforge_ir::DataType;
+use planforge_storage::ParquetFile;
 
 use super::damaged;
 use super::file::OpenFile;
@@ -90,7 +89,7 @@ pub enum ColumnReader {
 
 impl ColumnReader {
     pub fn open(
-        file: &OpenFile,
+        (stored, file): (&ParquetFile, &OpenFile),
         footer: &Arc<ParquetMetaData>,
         (row_group, leaf): (usize, usize),
         data_type: &DataType,
@@ -103,7 +102,8 @@ impl ColumnReader {
                 Ok(ColumnReader::Own(Box::new(decoder)))
             }
             None => {
-                let batches = ParquetRecordBatchReaderBuilder::new_with_metadata(file.clone(), arrow_metadata(footer)?)
+                let for_arrow = stored.arrow_footer().map_err(|error| ParquetError::External(error.into()))?;
+                let batches = ParquetRecordBatchReaderBuilder::new_with_metadata(file.clone(), for_arrow)
                     .with_row_groups(vec![row_group])
                     .with_projection(ProjectionMask::leaves(footer.file_metadata().schema_descr(), [leaf]))
                     .with_batch_size(BATCH_ROWS)
@@ -151,25 +151,4 @@ impl ColumnReader {
         self.skip(rows);
         Ok(Decoded::Values(values))
     }
-}
-
-/// The file's own types, but with INT96 in microseconds: in nanoseconds it would wrap outside the years 1677 to 2262.
-fn arrow_metadata(footer: &Arc<ParquetMetaData>) -> Result<ArrowReaderMetadata> {
-    let stored =
-        ArrowReaderMetadata::try_new(footer.clone(), ArrowReaderOptions::new().with_skip_arrow_metadata(true))?;
-    let leaves = footer.file_metadata().schema_descr();
-    let mut fields: Vec<Field> = stored.schema().fields().iter().map(|field| field.as_ref().clone()).collect();
-    let is_int96 = |&leaf: &usize| {
-        leaves.column(leaf).physical_type() == parquet::basic::Type::INT96
-            && leaves.get_column_root(leaf).is_primitive()
-            && leaves.column(leaf).max_rep_level() == 0
-    };
-    let roots: Vec<usize> = (0..leaves.num_columns()).filter(is_int96).map(|l| leaves.get_column_root_idx(l)).collect();
-    if roots.is_empty() {
-        return Ok(stored);
-    }
-    for root in roots {
-        fields[root].set_data_type(ArrowType::Timestamp(TimeUnit::Microsecond, None));
-    }
-    ArrowReaderMetadata::try_new(footer.clone(), ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields))))
 }

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
@@ -66,19 +67,8 @@ pub struct Cursor {
 
 impl Read for Cursor {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let length = read_at(&lock(&self.file.file), buffer, self.position)?;
+        let length = lock(&self.file.file).read_at(buffer, self.position)?;
         self.position += length as u64;
         Ok(length)
     }
-}
-
-#[cfg(unix)]
-fn read_at(file: &File, buffer: &mut [u8], position: u64) -> io::Result<usize> {
-    std::os::unix::fs::FileExt::read_at(file, buffer, position)
-}
-
-#[cfg(not(unix))]
-fn read_at(mut file: &File, buffer: &mut [u8], position: u64) -> io::Result<usize> {
-    file.seek(SeekFrom::Start(position))?;
-    file.read(buffer)
 }

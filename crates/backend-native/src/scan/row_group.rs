@@ -1,7 +1,5 @@
 //! Reads a row group a batch at a time, decoding each column only for the rows that have passed the sieves so far.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
 use arrow::array::{Array, UInt32Array};
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::statistics::Statistics;
@@ -16,7 +14,6 @@ use super::sieve::Sieve;
 use super::{RowGroup, TableScan};
 use crate::batch::{BATCH_ROWS, Batch, gather};
 use crate::keys::KeyRange;
-use crate::scheduler::panic_message;
 use crate::simd::members;
 
 /// How many rows a join's filter sees in a row group before it is judged.
@@ -40,14 +37,6 @@ struct ActiveSieve<'a> {
     verdicts: Option<Vec<u32>>,
     seen: usize,
     passed: usize,
-}
-
-/// Runs a step of decoding. The parquet crate panics on some damaged pages.
-fn naming<T>(file: &ParquetFile, step: impl FnOnce() -> parquet::errors::Result<T>) -> Result<T> {
-    match catch_unwind(AssertUnwindSafe(step)) {
-        Ok(result) => result.map_err(|cause| file.read_error(cause)),
-        Err(payload) => Err(file.read_error(panic_message(payload.as_ref()))),
-    }
 }
 
 impl<'a> RowGroupReader<'a> {
@@ -78,8 +67,8 @@ impl<'a> RowGroupReader<'a> {
                         if key_range(chunk, data_type).is_some_and(|range| scan.joins_exclude(position, range)) {
                             reader.left = 0;
                         }
-                        let open = || ColumnReader::open(&open_file, &footer, (place.index, leaf), data_type);
-                        (naming(file, open)?, 4.0 + chunk.uncompressed_size().max(0) as f64 / rows as f64)
+                        let open = || ColumnReader::open((file, &open_file), &footer, (place.index, leaf), data_type);
+                        (file.decoding(open)?, 4.0 + chunk.uncompressed_size().max(0) as f64 / rows as f64)
                     }
                 },
             };
@@ -99,7 +88,7 @@ impl<'a> RowGroupReader<'a> {
         }
         let mut rows = self.left.min(BATCH_ROWS);
         for reader in &mut self.readers {
-            rows = rows.min(naming(self.file, || reader.available())?);
+            rows = rows.min(self.file.decoding(|| reader.available())?);
         }
         self.left -= rows;
         let columns = self.readers.iter().map(|_| Progress::Unread).collect();
@@ -191,7 +180,7 @@ impl Survivors<'_> {
     fn decode(&mut self, column: usize) -> Result<&mut Decoded> {
         if let Progress::Unread = self.columns[column] {
             let read = || self.readers[column].read(self.rows, self.selection.as_ref());
-            self.columns[column] = Progress::Held(naming(self.file, read)?);
+            self.columns[column] = Progress::Held(self.file.decoding(read)?);
         }
         match &mut self.columns[column] {
             Progress::Held(decoded) => Ok(decoded),

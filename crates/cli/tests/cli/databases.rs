@@ -204,6 +204,14 @@ fn what_mariadb_could_not_undo_is_refused() {
 }
 
 #[test]
+fn a_declared_type_keeps_what_the_usual_one_would_lose() {
+    let table = "CREATE TABLE declared (a TINYINT(1), b DECIMAL(65,30)); INSERT INTO declared VALUES (5, 0.123456)";
+    let clauses = MARIADB.clauses("declared", ", customSchema 'a INT, b STRING'");
+    let rows = run(&format!("{} CREATE TABLE t {clauses}; SELECT * FROM t", MARIADB.running(table)));
+    assert_eq!(rows.succeeds(), format!("a,b\n5,0.123456{}\n", "0".repeat(24)));
+}
+
+#[test]
 fn each_databases_own_types_are_read_or_named() {
     let mariadb = "CREATE TABLE own (a TINYINT(1), b BIGINT UNSIGNED, c FLOAT, d ENUM('x'), e DECIMAL(5,2) UNSIGNED, f TIME); \
                    INSERT INTO own VALUES (2, 18446744073709551615, 16777216, 'x', 1.5, '10:00')";

@@ -68,6 +68,11 @@ fn a_file_that_would_be_misread_is_refused_by_line() {
     folder.write("data/t/1.csv", "a,b\n1,2\n");
     folder.write("data/t/2.csv", "b,a\n3,4\n");
     folder.query("native", ALL).fails(1, &["data/t/2.csv", "header"]);
+    folder.write("data/t/2.csv", "3,4\na,b\n5,6\n");
+    folder.query("native", ALL).fails(1, &["data/t/2.csv", "header"]);
+    folder.write("data/t/2.csv", "Second part\na,b\n5,6\n");
+    assert_eq!(folder.query("native", "SELECT sum(a) AS n FROM t").succeeds(), "n\n6\n");
+    query("t.csv", b"\xFF\xFEa\0\n\0x\0y", ALL).fails(1, &["data/t.csv"]);
 }
 
 #[test]
@@ -114,4 +119,11 @@ fn a_value_that_contradicts_the_samples_is_an_error_with_its_line() {
     let mut text = format!("id,pad\n{}", format!("1,{}\n", "x".repeat(997)).repeat(18_000));
     text += "007,x\n";
     query("t.csv", text, "SELECT sum(id) FROM t").fails(1, &["line 18002 of data/t.csv", "'007'", "BIGINT"]);
+}
+
+#[test]
+fn a_line_that_spans_whole_parts_is_read_once() {
+    let content = format!("{{\"s\":\"a\"}}\n{{\"s\":\"{}\"}}\n{{\"s\":\"bc\"}}\n", "x".repeat(13 << 20));
+    let sizes = query("t.json", content, "SELECT length(s) AS n FROM t ORDER BY n");
+    assert_eq!(sizes.succeeds(), format!("n\n1\n2\n{}\n", 13 << 20));
 }

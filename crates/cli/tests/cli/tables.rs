@@ -1,10 +1,12 @@
 //! Tables as they are found on disk: damaged, oddly laid out, or not needed.
 
+use std::ffi::OsStr;
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
 
 use planforge::available_backends;
 
-use crate::folder::Folder;
+use crate::folder::{Call, Folder};
 
 const PART: &str = "part-00000.snappy.parquet";
 
@@ -134,4 +136,29 @@ fn a_table_is_written_whole_or_not_at_all() {
     create("native", "hdfs://cluster/t").fails(1, &["NOT_IMPLEMENTED", "hdfs://"]);
     assert_eq!(folder.list(""), ["data"]);
     assert_eq!(folder.list("data/shops"), ["_SUCCESS", PART]);
+}
+
+#[test]
+fn no_damaged_byte_shows_a_panic() {
+    let folder = with_known_parts();
+    let whole = fs::read(folder.path("data/shops").join(PART)).unwrap();
+    for place in (4..whole.len().min(160)).step_by(2) {
+        let mut damaged = whole.clone();
+        damaged[place] ^= 0x15;
+        folder.write("data/damaged.parquet", damaged);
+        let Call(output) = folder.query("native", "SELECT * FROM damaged");
+        let said = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.success() || said.starts_with("error[FAILED_READ_FILE"), "at {place}: {said}");
+    }
+}
+
+#[test]
+fn a_folder_that_cannot_be_listed_is_named() {
+    let folder = with_known_parts();
+    let latin = folder.path("data/sales").join(OsStr::from_bytes(b"year=M\xFCnchen"));
+    fs::rename(folder.path("data/sales/year=2025"), &latin).unwrap();
+    folder.query("native", "SELECT count(*) FROM sales").fails(1, &["data/sales/year=M", "not UTF-8"]);
+    fs::remove_dir_all(latin).unwrap();
+    std::os::unix::fs::symlink("year=2025", folder.path("data/sales/year=2025")).unwrap();
+    folder.query("native", "SELECT count(*) FROM sales").fails(1, &["FAILED_READ_FILE", "data/sales"]);
 }

@@ -14,6 +14,8 @@ use crate::conditions::is_safe;
 const ENOUGH_ROWS: usize = 12;
 /// A larger condition is not tried on a sample.
 const LARGEST_CONDITION: usize = 1_000;
+/// Of so many columns the range is read. Opening one takes time in proportion to the table's width.
+const MOST_KEYS: usize = 64;
 
 /// The rows of a sample that pass those conditions that could be tried on it.
 struct Trial {
@@ -39,7 +41,7 @@ impl Estimate {
             matches!(read.column.data_type, DataType::Int32 | DataType::Int64 | DataType::Date)
                 && !transient.contains(read.column.id)
         };
-        for read in scan.columns.iter().filter(|_| is_whole).filter(is_key) {
+        for read in scan.columns.iter().filter(|_| is_whole).filter(is_key).take(MOST_KEYS) {
             let range =
                 scan.table.sample(&scan.partitions, read.field).and_then(|sample| range_of(&sample.values, &passed));
             if let Some(((low, high), column)) = range.zip(estimate.columns.get_mut(&read.column.id)) {

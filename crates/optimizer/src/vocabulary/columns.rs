@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use indexmap::IndexSet;
 use planforge_functions::{Safety, aggregate};
-use planforge_ir::{Column, ColumnId, Comparison, Expr, Op, Plan, Projection};
+use planforge_ir::{Column, ColumnId, ColumnSet, Comparison, Expr, Op, Plan, Projection};
 
 use super::datum::{Expressions, LikeFirst, Name};
 use super::{Datum, Word};
@@ -23,9 +23,13 @@ fn columns_read(items: &Expressions) -> Vec<Column> {
 
 fn is_inlinable(items: &Expressions, projections: &[Projection]) -> bool {
     let (definitions, mut seen, mut copied) = (definitions(projections), IndexSet::new(), 0);
+    let exprs = items.exprs();
+    let lambdas = exprs.iter().flat_map(Expr::parts).filter(|part| matches!(part.op(), Op::Lambda(_)));
+    let for_each_element = ColumnSet::from_iter(lambdas.flat_map(|lambda| lambda.columns().iter()));
     for column in columns_read(items) {
         match definitions.get(&column.id) {
             Some(definition) if definition.is_costly() => return false,
+            Some(definition) if definition.size() > 1 && for_each_element.contains(column.id) => return false,
             Some(definition) if !seen.insert(column.id) => copied += definition.size() - 1,
             Some(definition) if !is_deterministic(definition) => return false,
             _ => {}
@@ -58,18 +62,20 @@ pub(super) fn helpers() -> Vec<Word> {
                 Some(plan.columns().iter().filter(|column| read.contains(column.id)).cloned().collect())
             }
         ),
-        word!("reads-only ITEMS COLUMNS", "Whether they read no other columns than these.", |_,
-                                                                                             items: Expressions,
-                                                                                             columns: Vec<Column>|
-         -> bool {
-            Some(items.columns().is_subset(&columns.iter().collect()))
-        }),
-        word!("reads-any ITEMS COLUMNS", "Whether they read one of these columns.", |_,
-                                                                                     items: Expressions,
-                                                                                     columns: Vec<Column>|
-         -> bool {
-            Some(items.columns().intersects(&columns.iter().collect()))
-        }),
+        word! {
+            "reads-only ITEMS COLUMNS",
+            "Whether they read no other columns than these.",
+            |_, items: Expressions, columns: Vec<Column>| -> bool {
+                Some(items.columns().is_subset(&columns.iter().collect()))
+            }
+        },
+        word! {
+            "reads-any ITEMS COLUMNS",
+            "Whether they read one of these columns.",
+            |_, items: Expressions, columns: Vec<Column>| -> bool {
+                Some(items.columns().intersects(&columns.iter().collect()))
+            }
+        },
         word!(
             "movable-to ITEMS RELATION",
             "Whether they are deterministic and read only its columns. An aggregate's partial states must also be safe.",
@@ -78,20 +84,20 @@ pub(super) fn helpers() -> Vec<Word> {
                 Some(is_readable && items.exprs().iter().all(is_deterministic) && runs_early(&items.0))
             }
         ),
-        word!("column-named SCALAR NAME", "Whether it is a column of this name.", |_,
-                                                                                   expr: Expr,
-                                                                                   name: Name|
-         -> bool {
-            Some(expr.as_column().is_some_and(|column| Name(column.name.to_string()) == name))
-        }),
-        word!("is-kept COLUMN PROJECTIONS", "Whether they pass this column through.", |_,
-                                                                                       column: Column,
-                                                                                       projections: Vec<
-            Projection,
-        >|
-         -> bool {
-            Some(projections.contains(&Projection::keep(&column)))
-        }),
+        word! {
+            "column-named SCALAR NAME",
+            "Whether it is a column of this name.",
+            |_, expr: Expr, name: Name| -> bool {
+                Some(expr.as_column().is_some_and(|column| Name(column.name.to_string()) == name))
+            }
+        },
+        word! {
+            "is-kept COLUMN PROJECTIONS",
+            "Whether they pass this column through.",
+            |_, column: Column, projections: Vec<Projection>| -> bool {
+                Some(projections.contains(&Projection::keep(&column)))
+            }
+        },
         word!(
             "is-equated COLUMN CONDITIONS PROJECTIONS",
             "Whether one of the conditions equates the column with its value in the projections.",
@@ -104,14 +110,16 @@ pub(super) fn helpers() -> Vec<Word> {
                 Some(own != value && operands.any(|operands| operands.contains(&own) && operands.contains(&value)))
             }
         ),
-        word!("keep COLUMNS", "Projections that pass these columns through.", |_,
-                                                                               columns: Vec<Column>|
-         -> Vec<Projection> {
-            Some(columns.iter().map(Projection::keep).collect())
-        }),
+        word! {
+            "keep COLUMNS",
+            "Projections that pass these columns through.",
+            |_, columns: Vec<Column>| -> Vec<Projection> {
+                Some(columns.iter().map(Projection::keep).collect())
+            }
+        },
         word!(
             "inlinable ITEMS PROJECTIONS",
-            "Whether the projections that they read are deterministic, call no foreign function, and are not both large and read more than once.",
+            "Whether the projections that they read are deterministic, call no foreign function, would not be computed inside a lambda, and are not both large and read more than once.",
             |_, items: Expressions, projections: Vec<Projection>| -> bool { Some(is_inlinable(&items, &projections)) }
         ),
         word!(

@@ -24,18 +24,20 @@ pub(super) fn helpers() -> Vec<Word> {
         word!("append LIST MORE", "The items of both.", |_, items: AnyList, more: LikeFirst| -> LikeFirst {
             list(items.items().iter().chain(AnyList(more.0).items()).cloned())
         }),
-        word!("without LIST OTHERS", "The items that the second list lacks.", |_,
-                                                                               items: AnyList,
-                                                                               others: LikeFirst|
-         -> LikeFirst {
-            let others = AnyList(others.0);
-            list(items.items().iter().filter(|item| !others.items().contains(item)).cloned())
-        }),
-        word!("same FIRST SECOND", "Whether two things of any type are identical.", |_,
-                                                                                     first: Datum,
-                                                                                     second: LikeFirst|
-         -> bool {
-            Some(first == second.0)
-        }),
+        word! {
+            "without LIST OTHERS",
+            "The items that the second list lacks.",
+            |_, items: AnyList, others: LikeFirst| -> LikeFirst {
+                let others = AnyList(others.0);
+                list(items.items().iter().filter(|item| !others.items().contains(item)).cloned())
+            }
+        },
+        word! {
+            "same FIRST SECOND",
+            "Whether two things of any type are identical.",
+            |_, first: Datum, second: LikeFirst| -> bool {
+                Some(first == second.0)
+            }
+        },
     ]
 }

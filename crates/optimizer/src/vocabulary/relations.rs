@@ -14,12 +14,13 @@ fn estimate(value: f64) -> Option<Expr> {
 
 pub(super) fn helpers() -> Vec<Word> {
     vec![
-        word!("not-null-in SCALAR RELATION", "Whether it is NULL on none of the relation's rows.", |at,
-                                                                                                    expr: Expr,
-                                                                                                    plan: Plan|
-         -> bool {
-            Some(!at.facts().is_nullable(&expr, &[plan]))
-        }),
+        word! {
+            "not-null-in SCALAR RELATION",
+            "Whether it is NULL on none of the relation's rows.",
+            |at, expr: Expr, plan: Plan| -> bool {
+                Some(!at.facts().is_nullable(&expr, &[plan]))
+            }
+        },
         word!(
             "unique COLUMNS RELATION",
             "Whether no two rows are alike in these columns, with NULL counted as a value.",

@@ -57,11 +57,13 @@ pub(super) fn helpers() -> Vec<Word> {
             "Whether they treat equal values alike. A cast tells 0.0 from -0.0.",
             |_, items: Expressions| -> bool { Some(items.exprs().iter().all(respects_equality)) }
         ),
-        word!("constant SCALAR", "Whether it has one value on every row, and does not fail.", |_,
-                                                                                               expr: Expr|
-         -> bool {
-            Some(constant_value(&expr).is_some())
-        }),
+        word! {
+            "constant SCALAR",
+            "Whether it has one value on every row, and does not fail.",
+            |_, expr: Expr| -> bool {
+                Some(constant_value(&expr).is_some())
+            }
+        },
         word!("is-column SCALAR", "Whether it is a bare column.", |_, expr: Expr| -> bool {
             Some(expr.as_column().is_some())
         }),
@@ -107,8 +109,7 @@ pub(super) fn helpers() -> Vec<Word> {
             "opposite COMPARISON",
             "The comparison that is true where this one is false. `<=>` has none.",
             |_, function: Function| -> Function {
-                let name = *["<>", "=", ">=", ">", "<=", "<"].get(comparison(function)? as usize)?;
-                Some(Function { name, mode: None })
+                Some(Function { name: comparison(function)?.negated()?.symbol(), mode: None })
             }
         ),
         word!("$ansi", "`spark.sql.ansi.enabled`.", |at| -> Expr {

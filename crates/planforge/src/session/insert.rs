@@ -1,9 +1,11 @@
 //! INSERT: which of the query's columns goes where, and which of the table's rows go away.
 
+use std::collections::{HashMap, HashSet};
+
 use planforge_backend_spark::Destination;
 use planforge_binder::unresolved::{Expression, ExpressionKind, Name, Relation, RelationKind};
-use planforge_binder::{ColumnDefinition, Files, Reads};
-use planforge_ir::{DataType, Error, Expr, Output, Query, Result, Value};
+use planforge_binder::{ColumnDefinition, Reads};
+use planforge_ir::{DataType, Error, Expr, Field, Output, Query, Result, Value};
 use planforge_sql::{Insert, Matching, TableName};
 use planforge_storage::{Format, Location, Replaced, SaveMode, Source, Writer};
 
@@ -53,7 +55,12 @@ impl Session {
         let mut constants = self.partition_values(&table, &insert.partition)?;
         check_partition_clause(insert, &constants)?;
 
-        let columns: Vec<_> = table.fields().iter().map(|own| definition(&files, &own.name, &own.data_type)).collect();
+        let declared = by_name(&files.columns);
+        let definition = |own: &Field| {
+            let name = Name::new(&own.name);
+            declared.get(&name).copied().cloned().unwrap_or_else(|| ColumnDefinition::new(name, own.data_type.clone()))
+        };
+        let columns: Vec<_> = table.fields().iter().map(definition).collect();
         for (constant, column) in constants.iter_mut().zip(&columns[first_key..]) {
             if let (Some(Value::String(text)), Some(most)) = (constant, column.max_length) {
                 *text = within(text, most, &column.name.text)?.into();
@@ -74,11 +81,12 @@ impl Session {
             (bound, _) => bound?,
         };
         let takers = takers(&logical.outputs, in_order, &open).map_err(|error| error.at(query.span()))?;
+        let places: HashMap<Name, usize> = takers.into_iter().zip(0..).collect();
 
         let mut values = Vec::new();
         for (field, column) in columns.iter().enumerate() {
             let ColumnDefinition { name, data_type, max_length, .. } = column;
-            let value = match (constant(field), takers.iter().position(|taker| taker == name)) {
+            let value = match (constant(field), places.get(name).copied()) {
                 (Some(value), _) => Expr::literal(value, data_type.clone()),
                 (_, None) => Expr::literal(self.default_of(column)?, data_type.clone()),
                 (_, Some(place)) => {
@@ -154,9 +162,8 @@ fn writable(source: &Source, table: &TableName) -> Result<Source> {
     }
 }
 
-fn definition(files: &Files, name: &str, data_type: &DataType) -> ColumnDefinition {
-    let declared = files.columns.iter().find(|column| column.name == Name::new(name));
-    declared.cloned().unwrap_or_else(|| ColumnDefinition::new(Name::new(name), data_type.clone()))
+fn by_name<'a>(columns: impl IntoIterator<Item = &'a ColumnDefinition>) -> HashMap<&'a Name, &'a ColumnDefinition> {
+    columns.into_iter().map(|column| (&column.name, column)).collect()
 }
 
 fn check_partition_clause(Insert { partition, .. }: &Insert, constants: &[Option<Value>]) -> Result<()> {
@@ -175,9 +182,11 @@ fn listed<'a>(
     open: &[&'a ColumnDefinition],
     all: &[ColumnDefinition],
 ) -> Result<Vec<&'a ColumnDefinition>> {
-    let find = |(place, name): (usize, &Name)| {
-        let error = match open.iter().find(|column| column.name == *name) {
-            _ if names[..place].contains(name) => {
+    let (open, mut seen) = (by_name(open.iter().copied()), HashSet::new());
+    let find = |name: &Name| {
+        let is_repeated = !seen.insert(name.clone());
+        let error = match open.get(name) {
+            _ if is_repeated => {
                 Error::new("COLUMN_ALREADY_EXISTS", format!("The column `{}` is listed twice.", name.text))
             }
             Some(column) => return Ok(*column),
@@ -192,7 +201,7 @@ fn listed<'a>(
         };
         Err(error.at(name.span))
     };
-    names.iter().enumerate().map(find).collect()
+    names.iter().map(find).collect()
 }
 
 /// The name of the table's column that takes each of the query's.
@@ -214,12 +223,13 @@ fn takers(
     if in_order.is_some() {
         return Ok(wanted);
     }
-    for (place, name) in given.iter().enumerate() {
-        if given[..place].contains(name) {
+    let (known, mut seen): (HashSet<&Name>, _) = (wanted.iter().collect(), HashSet::new());
+    for name in &given {
+        if !seen.insert(name) {
             let fault = format!("two of its columns are named `{}`", name.text);
             return Err(incompatible("INCOMPATIBLE_DATA_FOR_TABLE.AMBIGUOUS_COLUMN_NAME", fault));
         }
-        if !wanted.contains(name) {
+        if !known.contains(name) {
             let error = incompatible("INCOMPATIBLE_DATA_FOR_TABLE.EXTRA_COLUMNS", format!("`{}` is extra", name.text));
             return Err(error.suggest(&name.text, wanted.iter().map(|own| own.text.as_str())));
         }

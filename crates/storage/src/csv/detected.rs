@@ -115,11 +115,17 @@ impl Detected {
             match records.rows.first() {
                 None if count == 0 => return Ok(()),
                 Some(record) if self.is_header(&records, record, header) => return Ok(()),
+                // Further down than in the first file, only a title may stand: this could be a row.
+                Some(record) if count >= self.preamble.1 && !self.is_title(&records, record) => break,
                 _ => {}
             }
         }
         let cause = format!("it does not have the first file's header, {}", excerpt(&header.join(", ")));
         Err(block.position.file.failure("read", cause).with_help("give it as a table of its own"))
+    }
+
+    fn is_title(&self, records: &Records, record: &Record) -> bool {
+        records.texts(record).filter(|text| !text.trim().is_empty()).count() < self.names.len().min(2)
     }
 
     fn is_header(&self, records: &Records, record: &Record, header: &[String]) -> bool {

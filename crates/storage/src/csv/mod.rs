@@ -10,6 +10,7 @@ mod sniff;
 mod spelling;
 mod values;
 
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use planforge_ir::{DataType, Error, Field, Result};
@@ -177,7 +178,7 @@ impl Decoder for Csv {
         }
         let records = self.split(block, at, BATCH_ROWS)?;
         let mut faults = Faults::default();
-        if !self.prunes || (0..self.names.len()).all(|place| places.contains(&place)) {
+        if !self.prunes || HashSet::<&usize>::from_iter(&places).len() == self.names.len() {
             let uneven = records.rows.iter().enumerate().filter(|(_, record)| record.width() != self.names.len());
             let rows = Vec::from_iter(uneven.map(|(row, _)| row));
             faults.add(&rows, |row| uneven_width(records.rows[row].width(), self.names.len()));
@@ -222,13 +223,14 @@ fn uneven_width(found: usize, expected: usize) -> String {
 }
 
 fn places(names: &[String], fields: &[&Field]) -> Result<Vec<usize>> {
-    let place = |field: &&Field| names.iter().position(|name| *name == field.name);
+    let by_name: HashMap<&String, usize> = names.iter().enumerate().rev().map(|(place, name)| (name, place)).collect();
+    let place = |field: &&Field| by_name.get(&field.name).copied();
     fields.iter().map(|field| place(field).ok_or_else(|| Error::internal("A CSV column has no place."))).collect()
 }
 
 /// As in Spark, a column without a name is `_c` and its place, and a repeated name has its place appended.
 fn column_names(header: &[String]) -> Vec<String> {
-    let mut counts = std::collections::HashMap::new();
+    let mut counts = HashMap::new();
     header.iter().for_each(|name| *counts.entry(name.to_lowercase()).or_insert(0) += 1);
     let name = |(place, name): (usize, &String)| match counts[&name.to_lowercase()] {
         _ if name.is_empty() => format!("_c{place}"),

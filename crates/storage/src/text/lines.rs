@@ -113,14 +113,23 @@ impl Lines {
             return Err(crate::location::missing(&file.location));
         }
         if !is_at_start {
-            if file.location.local().is_none() {
-                let mut ahead = Vec::new();
-                lines.fill(&mut ahead, expected + SLACK_BYTES)?;
-                lines.ahead = ahead;
-            }
-            lines.take_bytes(1)?;
+            lines.skip_line(expected)?;
         }
         Ok(lines)
+    }
+
+    /// If the line goes on for more than so many bytes, nothing is left to take: it and the next are for other readers.
+    fn skip_line(&mut self, most: usize) -> Result<()> {
+        let (mut ahead, mut wanted) = (Vec::new(), if self.file.location.local().is_none() { most } else { 0 });
+        while memchr::memchr2(self.ends[0], self.ends[1], &ahead).is_none() {
+            if ahead.len() > most || !self.fill(&mut ahead, wanted + SLACK_BYTES)? {
+                self.unread = self.unread.max(self.file.size);
+                return Ok(());
+            }
+            wanted = ahead.len();
+        }
+        self.ahead = ahead;
+        self.take_bytes(1).map(drop)
     }
 
     /// Where the next line starts, in a file that is splittable.
@@ -135,7 +144,9 @@ impl Lines {
             bytes.drain(..3);
         }
         let (text, is_lossy) = self.charset.decode(bytes);
-        self.is_lossy |= is_lossy;
+        // That is all that the transcoder shows of a file that ends inside a character.
+        let is_cut = self.charset.wide().is_some() && text.ends_with(char::REPLACEMENT_CHARACTER);
+        self.is_lossy |= is_lossy || is_cut;
         Ok(text)
     }
 

@@ -113,6 +113,7 @@ impl Writer {
     pub fn remove(self) -> Result<()> {
         match &self.turn {
             Some(turn) => turn.remove().map_err(|cause| write_error(&self.location, cause)),
+            None if matches!(self.location.kind()?, Some(EntryKind::File(_))) => self.location.delete(),
             None => self.location.list_files()?.iter().try_for_each(|(file, _)| self.location.join(file).delete()),
         }
     }
@@ -132,6 +133,10 @@ impl Writer {
             return Err(Error::new("UNSUPPORTED_INSERT.NOT_ALLOWED", message));
         }
         let Some(turn) = &self.turn else {
+            if matches!(location.kind()?, Some(EntryKind::File(_))) {
+                let error = Error::not_implemented(format_args!("Putting a folder in place of the object {location}"));
+                return Err(error.with_help("delete the object, or write to another path"));
+            }
             let staging = tempfile::Builder::new().prefix("planforge-").tempdir().map_err(failed)?;
             let survivors = Survivors::new(location, keys, replaced, context, fill(staging.path())?)?;
             return bucket::publish(staging.path(), location, &survivors);

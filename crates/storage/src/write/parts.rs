@@ -11,6 +11,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use arrow::array::{Array, ArrayRef, RecordBatch};
 use arrow::row::{RowConverter, SortField};
 use planforge_ir::{Field, Result};
+use planforge_memory::Batch;
 use planforge_memory::Pool;
 
 use super::replaced::folders_of;
@@ -25,7 +26,7 @@ const PIECE_ROWS: usize = 128 << 10;
 /// Keeps a piece of long strings within Arrow's 32-bit offsets.
 const PIECE_BYTES: usize = 64 << 20;
 /// Syncs mostly wait for the disk.
-const SYNC_THREADS: usize = 16;
+pub(super) const SYNC_THREADS: usize = 16;
 
 /// A format, whose files are made of pieces that are encoded apart.
 pub(super) trait Encoding: Sync {
@@ -98,7 +99,10 @@ impl Parts<'_> {
         for batch in batches {
             let batch = batch?;
             rows += batch.num_rows();
-            bytes += batch.get_array_memory_size() + batch.num_rows() * size_of::<RowPlace>();
+            // A slice of a larger batch counts only its own rows.
+            let held = Batch { columns: batch.columns().to_vec(), rows: batch.num_rows() }.compact();
+            bytes += held.bytes() + held.rows * size_of::<RowPlace>();
+            let batch = RecordBatch::try_new(batch.schema(), held.columns)?;
             progress.add(batch)?;
             if bytes > most || rows >= PIECE_ROWS * self.threads.get().max(progress.folders.len()) {
                 progress.flush(std::mem::take(&mut rows), std::mem::take(&mut bytes))?;

@@ -9,8 +9,10 @@ use std::path::{Path, PathBuf};
 use planforge_ir::Result;
 use rustix::fs::{Access, CWD, RenameFlags, access, renameat_with};
 
+use super::parts::SYNC_THREADS;
 use super::replaced::Survivors;
 use super::{SUCCESS, step, write_error};
+use crate::parallel;
 
 /// With its prefix and suffix, a hidden name must fit the 255 bytes of a file name.
 const MAX_NAME_BYTES: usize = 200;
@@ -214,14 +216,20 @@ fn link(from: &Path, to: &Path) -> io::Result<()> {
     }
 }
 
-fn sync_folders(folder: &Path) -> io::Result<()> {
-    for entry in fs::read_dir(folder)? {
-        let entry = entry?;
-        if entry.file_type()?.is_dir() {
-            sync_folders(&entry.path())?;
+fn sync_folders(root: &Path) -> io::Result<()> {
+    let (mut folders, mut next) = (vec![root.to_owned()], 0);
+    while let Some(folder) = folders.get(next) {
+        for entry in fs::read_dir(folder)? {
+            let entry = entry?;
+            if entry.file_type()?.is_dir() {
+                folders.push(entry.path());
+            }
         }
+        next += 1;
     }
-    File::open(folder)?.sync_all()?;
+    let outcomes =
+        parallel::map(&folders, SYNC_THREADS, |folder| Ok(File::open(folder).and_then(|own| own.sync_all())));
+    outcomes.map_err(io::Error::other)?.into_iter().collect::<io::Result<()>>()?;
     step();
     Ok(())
 }

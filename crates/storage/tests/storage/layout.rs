@@ -6,6 +6,7 @@ use std::sync::Arc;
 use arrow::array::{
     ArrayRef, Int32Array, RecordBatch, StringViewArray, Time64MicrosecondArray, TimestampNanosecondArray,
 };
+use parquet::file::metadata::KeyValue;
 use planforge_ir::{DataType, Error, Field, Table, Value};
 use planforge_storage::{ParquetTable, write_table};
 use tempfile::TempDir;
@@ -141,4 +142,20 @@ fn any_partition_value_stays_in_the_folder_and_comes_back() {
     let values = first_values(&ParquetTable::open_with_schema("t", &path, fields, 1).unwrap());
     assert_eq!(values.len(), texts.len());
     assert!(texts.into_iter().all(|text| values.contains(&Value::String(text.into()))), "{values:?}");
+}
+
+#[test]
+fn early_dates_of_spark_2_are_refused() {
+    let root = tempfile::tempdir().unwrap();
+    let opened = |version: &str, day: i32| {
+        let (path, note) =
+            (root.path().join("t.parquet"), KeyValue::new("org.apache.spark.version".into(), version.to_owned()));
+        let days: ArrayRef = Arc::new(arrow::array::Date32Array::from(vec![0, day]));
+        write_file(&path, vec![("day", days)], in_groups_of(1).set_key_value_metadata(Some(vec![note])));
+        ParquetTable::open("t", &path).map(drop).map_err(|error| error.class())
+    };
+    // That is 1582-10-15.
+    assert_eq!(opened("2.4.8", -141_427), Ok(()));
+    assert_eq!(opened("2.4.8", -141_428), Err("NOT_IMPLEMENTED"));
+    assert_eq!(opened("3.5.0", -141_428), Ok(()));
 }
