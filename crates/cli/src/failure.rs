@@ -17,10 +17,14 @@ pub enum Failure {
 }
 
 impl Failure {
+    /// Whether the reader, such as `head`, has all that it wants.
+    pub fn is_closed_pipe(&self) -> bool {
+        matches!(self, Failure::Output(cause) if cause.kind() == io::ErrorKind::BrokenPipe)
+    }
+
     pub fn report(self) -> ExitCode {
         match self {
-            // The reader, such as `head`, has all that it wants.
-            Failure::Output(cause) if cause.kind() == io::ErrorKind::BrokenPipe => ExitCode::SUCCESS,
+            _ if self.is_closed_pipe() => ExitCode::SUCCESS,
             Failure::Output(cause) => {
                 Failure::Refused(Error::new("TASK_WRITE_FAILED", format!("Cannot write the result: {cause}."))).report()
             }

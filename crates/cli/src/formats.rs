@@ -140,7 +140,7 @@ fn write_json(rows: Rows, sink: &mut dyn Write) -> Result<(), Failure> {
         (serde_json::Value::from(field.name().as_str()).to_string(), is_bare)
     };
     let keys: Vec<_> = rows.schema().fields().iter().map(key).collect();
-    for batch in rows.spelled_with_json()? {
+    for batch in started(rows.spelled_with_json()?)? {
         let batch = batch?;
         for row in 0..batch.num_rows() {
             for (place, ((key, is_bare), column)) in keys.iter().zip(batch.columns()).enumerate() {

@@ -34,23 +34,46 @@ Examples:
 #[command(name = "planforge", version = VERSION.as_str(), after_help = EXAMPLES)]
 enum Command {
     /// Show a query's plan before and after optimization
+    #[command(
+        after_help = "Examples:\n  planforge optimize --data tables report.sql\n  planforge optimize --data tables --format html report.sql > plan.html"
+    )]
     Optimize(commands::optimize::Arguments),
     /// Run a script of statements
+    #[command(
+        after_help = "Examples:\n  planforge run --table sales=sales.csv -e 'select count(*) from sales'\n  planforge run --data tables --format csv --output out.csv report.sql"
+    )]
     Run(commands::run::Arguments),
     /// List the rules, check them, or see why one did or did not fire
     #[command(subcommand)]
+    #[command(
+        after_help = "Examples:\n  planforge rules list\n  planforge rules check team.rules\n  planforge rules why prune-partitions --data tables report.sql"
+    )]
     Rules(commands::rules::Command),
     /// Run a query on every backend and unoptimized, and see whether all agree
+    #[command(after_help = "Examples:\n  planforge compare --data tables --rules team.rules report.sql")]
     Compare(commands::compare::Arguments),
     /// Answer PySpark programs, as a Spark Connect server
+    #[command(
+        after_help = "Examples:\n  planforge serve --data tables &\n  SPARK_REMOTE=sc://127.0.0.1:15002 python job.py"
+    )]
     Serve(commands::serve::Arguments),
     /// Type statements at a prompt, with history and completion
+    #[command(after_help = "Examples:\n  planforge shell --data tables --rules team.rules")]
     Shell(commands::shell::Arguments),
     /// Print the script by which a shell completes these commands and their flags
+    #[command(
+        after_help = "Examples:\n  planforge completions bash > ~/.local/share/bash-completion/completions/planforge"
+    )]
     Completions { shell: clap_complete::Shell },
 }
 
 fn main() -> ExitCode {
+    let print = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !planforge::is_reader_panic(panic) {
+            print(panic);
+        }
+    }));
     let outcome = match Command::parse() {
         Command::Optimize(arguments) => commands::optimize::execute(&arguments),
         Command::Run(arguments) => commands::run::execute(&arguments),

@@ -48,7 +48,7 @@ impl ScriptOptions {
 }
 
 fn standard_input() -> planforge::Result<String> {
-    io::read_to_string(io::stdin())
+    planforge::read_text_from(io::stdin())
         .map_err(|cause| Error::new("FAILED_READ_FILE.NO_HINT", format!("Cannot read standard input: {cause}.")))
 }
 

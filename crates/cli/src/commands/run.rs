@@ -38,7 +38,12 @@ pub fn execute(arguments: &Arguments) -> Result<(), Failure> {
     let statements = arguments.script.statements()?;
     let is_seen = arguments.output.is_none() && io::stdout().is_terminal();
     destination::write_to(arguments.output.as_deref(), |sink| {
+        // Once the reader has gone, the statements that change something must still run.
+        let mut has_reader = true;
         for (place, statement) in statements.iter().enumerate() {
+            if !has_reader && statement.is_query() {
+                continue;
+            }
             let mut ticker = Ticker::start(session.progress());
             let rows = session.run(statement)?;
             if !rows.warnings().is_empty() {
@@ -47,18 +52,22 @@ pub fn execute(arguments: &Arguments) -> Result<(), Failure> {
                 ticker = Ticker::start(session.progress());
             }
             let notices = rows.notices();
-            if arguments.format == Format::Table && statement.is_explain() {
-                formats::write_lines(rows, &mut ticker.before(sink, is_seen))?;
+            let written = if arguments.format == Format::Table && statement.is_explain() {
+                formats::write_lines(rows, &mut ticker.before(sink, is_seen))
             } else if arguments.format == Format::Table || place + 1 == statements.len() {
-                arguments.format.write(rows, &mut ticker.before(sink, is_seen))?;
-                sink.flush()?;
+                arguments.format.write(rows, &mut ticker.before(sink, is_seen))
             } else {
-                rows.discard()?;
+                rows.discard().map(drop).map_err(Failure::from)
+            };
+            match written.and_then(|()| Ok(sink.flush()?)) {
+                Err(failure) if failure.is_closed_pipe() => has_reader = false,
+                other => other?,
             }
             ticker.stop();
             warn(&notices.take());
             if let Some(plan) = session.take_measured_plan()? {
-                text::write_measured(&plan, &mut io::stderr().lock())?;
+                // If standard error is closed, nobody is left to tell.
+                let _ = text::write_measured(&plan, &mut io::stderr().lock());
             }
         }
         Ok(())

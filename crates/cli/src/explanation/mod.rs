@@ -48,16 +48,15 @@ fn findings(plan: &Tree) -> impl Iterator<Item = (&'static str, String, &Tree)> 
 
 /// Lines that fit a box, broken after a space where there is one.
 fn wrapped(text: &str) -> Vec<String> {
-    // Scripts from this code point on are mostly twice as wide.
-    let width = |text: &str| text.chars().map(|c| 1 + usize::from(c >= '\u{2e80}')).sum::<usize>();
+    let width = unicode_width::UnicodeWidthStr::width;
     let mut lines: Vec<String> = Vec::new();
     for word in text.split_inclusive(' ') {
-        if lines.last().is_none_or(|line| width(line) + width(word.trim_end()) > BOX_WIDTH) {
+        if lines.last().is_none_or(|line| width(line.as_str()) + width(word.trim_end()) > BOX_WIDTH) {
             lines.push(String::new());
         }
         for c in word.chars() {
             match lines.last_mut() {
-                Some(line) if c == ' ' || width(line) < BOX_WIDTH => line.push(c),
+                Some(line) if c == ' ' || width(line.as_str()) < BOX_WIDTH => line.push(c),
                 _ => lines.push(c.to_string()),
             }
         }

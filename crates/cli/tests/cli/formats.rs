@@ -90,6 +90,16 @@ fn output_is_replaced_only_by_a_whole_result() {
 }
 
 #[test]
+fn a_script_still_writes_after_its_reader_has_gone() {
+    let folder = Folder::new();
+    let script = "SELECT * FROM range(100000); CREATE TABLE t USING parquet LOCATION 'data/t' AS SELECT 7 AS n";
+    let mut child = folder.command(&["run", "-e", script]).spawn().unwrap();
+    child.stdout.take().unwrap().read_exact(&mut [0; 4]).unwrap();
+    Call(child.wait_with_output().unwrap()).succeeds();
+    assert_eq!(folder.query("native", "SELECT n FROM t").succeeds(), "n\n7\n");
+}
+
+#[test]
 fn a_closed_pipe_is_quiet() {
     let folder = Folder::new();
     for format in ["csv", "json", "arrow"] {

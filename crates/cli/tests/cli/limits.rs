@@ -21,6 +21,7 @@ fn joined(count: usize, between: &str, item: impl Fn(usize) -> String) -> String
 fn deep_nesting_is_refused() {
     run(&format!("SELECT {}1{}", "(".repeat(200_000), ")".repeat(200_000))).fails(1, &["the limit is 2000 levels"]);
     run(&format!("{}SELECT 1{}", "SELECT * FROM (".repeat(20_000), ")".repeat(20_000))).fails(1, &["2000 levels"]);
+    run(&format!("SELECT {}1{}", "array(".repeat(200), ")".repeat(200))).fails(1, &["100 levels"]);
     run(&format!("SELECT CAST(NULL AS {}INT{})", "ARRAY<".repeat(200), " >".repeat(200))).fails(1, &["100 levels"]);
 }
 
@@ -37,6 +38,7 @@ fn a_plan_that_multiplies_is_refused() {
     let (columns, keys) = (joined(40, ", ", |n| format!("id AS c{n}")), joined(40, ", ", |n| format!("c{n}")));
     run(&format!("SELECT count(*) FROM (SELECT {columns} FROM range(3)) GROUP BY CUBE({keys})"))
         .fails(1, &["65536 grouping sets"]);
+    run(&format!("SELECT {}id{} FROM range(3)", "nullif(".repeat(40), ", 1)".repeat(40))).fails(1, &["100000 terms"]);
     let doubling = joined(40, ", ", |n| format!("t{} AS (SELECT * FROM t{n} UNION ALL SELECT * FROM t{n})", n + 1));
     run(&format!("WITH t0 AS (SELECT 1), {doubling} SELECT count(*) FROM t40")).fails(1, &["over 500000 operators"]);
 }
@@ -49,4 +51,18 @@ fn wide_statements_are_answered() {
     assert_eq!(run(&format!("SELECT sum(x) AS n FROM ({branches})")).succeeds(), "n\n1999000\n");
     let values = joined(10_000, ", ", |n| (3 * n).to_string());
     assert_eq!(run(&format!("SELECT count(*) AS n FROM range(3000) WHERE id IN ({values})")).succeeds(), "n\n1000\n");
+}
+
+#[test]
+fn a_text_without_end_is_refused() {
+    let folder = Folder::new();
+    folder.call(&["run", "/dev/zero"]).fails(1, &["limit of 32 MB"]);
+    folder.call(&["rules", "list", "--rules", "/dev/zero"]).fails(1, &["limit of 32 MB"]);
+}
+
+#[test]
+fn a_huge_array_is_refused() {
+    for array in ["array_repeat(1, 2000000000)", "sequence(1, 2000000000)", "array_insert(array(1), 2000000000, 1)"] {
+        run(&format!("SELECT {array}[0]")).fails(1, &["COLLECTION_SIZE_LIMIT_EXCEEDED"]);
+    }
 }

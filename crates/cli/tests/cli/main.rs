@@ -13,6 +13,7 @@ mod examples;
 mod folder;
 mod formats;
 mod limits;
+mod manual;
 mod measures;
 mod models;
 mod object_store;

@@ -32,8 +32,8 @@ pub fn execute(command: &Command) -> Result<(), Failure> {
 
 fn list(session: &Session) -> Result<(), Failure> {
     let rules = session.rules();
-    let name_width = rules.iter().map(|rule| rule.name.chars().count()).max().unwrap_or(0);
-    let file_width = rules.iter().map(|rule| rule.file.chars().count()).max().unwrap_or(0);
+    let name_width = column_width(rules.iter().map(|rule| &*rule.name));
+    let file_width = column_width(rules.iter().map(|rule| &*rule.file));
     destination::write_to(None, |sink| {
         for rule in &rules {
             let (name, phase, file, sentence) = (&rule.name, rule.phase, &rule.file, &rule.sentence);
@@ -41,4 +41,9 @@ fn list(session: &Session) -> Result<(), Failure> {
         }
         Ok(())
     })
+}
+
+/// That of the longest text. One that is longer than a line sticks out.
+fn column_width<'a>(texts: impl Iterator<Item = &'a str>) -> usize {
+    texts.map(|text| text.chars().count()).filter(|width| *width <= 120).max().unwrap_or(0)
 }

@@ -84,6 +84,6 @@ fn write_miss(rule: &str, Miss { place, clause, reason, values, .. }: &Miss, sin
     writeln!(sink, "`{rule}` did not fire. The nearest match:\n")?;
     place.iter().try_for_each(|line| writeln!(sink, "    {line}"))?;
     writeln!(sink, "\n{clause}: {reason}")?;
-    let width = values.iter().map(|(name, _)| name.chars().count()).max().unwrap_or(0);
+    let width = super::column_width(values.iter().map(|(name, _)| &**name));
     values.iter().try_for_each(|(name, value)| writeln!(sink, "    {name:width$}  {value}"))
 }
