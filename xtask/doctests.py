@@ -14,6 +14,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import threading
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -84,7 +85,10 @@ def server(command: list[str], says_on_stderr: bool) -> Iterator[str]:
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=errors, text=True, env=environment) as process:
         try:
             assert process.stdout is not None
-            yield process.stdout.readline().split()[-1]
+            address = process.stdout.readline().split()[-1]
+            # A full pipe would stop the server.
+            threading.Thread(target=os.fdopen(os.dup(process.stdout.fileno()), "rb").read, daemon=True).start()
+            yield address
         finally:
             process.terminate()
 

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -38,7 +39,12 @@ def served(script: str, *arguments: str) -> Iterator[str]:
 def planforge(binary: Path, *arguments: str) -> Iterator[str]:
     command, environment = [str(binary), "serve", "--port=0", *arguments], {"PYSPARK_PYTHON": sys.executable}
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=os.environ | environment) as process:
-        first = process.stderr.readline().strip() if process.stderr else ""
+        assert process.stderr is not None
+        first = process.stderr.readline().strip()
+        # A full pipe would stop the server.
+        threading.Thread(
+            target=sys.stderr.writelines, args=[os.fdopen(os.dup(process.stderr.fileno()))], daemon=True
+        ).start()
         try:
             yield first.split()[-1] if first.startswith("Listening") else sys.exit(first)
         finally:

@@ -3,6 +3,7 @@
 mod answer;
 mod check;
 mod dataset;
+pub mod growth;
 pub mod jobs;
 pub mod log;
 mod query;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::{Parser, Subcommand, ValueEnum};
 use planforge_benchmarks::tpch::{self, Parameters};
-use planforge_benchmarks::{Workload, jobs, log, rules, skew, spilling, tpcds};
+use planforge_benchmarks::{Workload, growth, jobs, log, rules, skew, spilling, tpcds};
 
 use crate::stopwatch::Stopwatch;
 
@@ -109,6 +109,8 @@ pub enum WorkloadName {
     Skew,
     /// An aggregate, a join, a sort and a window of all of lineitem, for `--memory-limit`.
     Spilling,
+    /// Many columns, union branches, IN values and partitions, and ten times as many.
+    Growth,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -135,6 +137,7 @@ impl Options {
             WorkloadName::Log => log::workload(cache, self.scale, false)?,
             WorkloadName::LogWithBounds => log::workload(cache, self.scale, true)?,
             WorkloadName::Jobs => jobs::workload(cache, self.scale)?,
+            WorkloadName::Growth => growth::workload(cache, self.scale)?,
             WorkloadName::Skew => skew::workload(cache, self.scale)?,
             WorkloadName::Spilling => spilling::workload(cache, self.scale)?,
             WorkloadName::Csv => jobs::csv_workload(cache, self.scale)?,
