@@ -102,7 +102,8 @@ impl Drop for Execution {
         crate::metered::report(&self.lowered);
         // Dropping a runtime waits for its workers, and panics if the caller is itself asynchronous.
         if let Some(runtime) = self.runtime.take() {
-            runtime.shutdown_background();
+            // `shutdown_background` would drop the handles of threads that are ending.
+            let _ = planforge_ir::spawn_detached(std::thread::Builder::new(), move || drop(runtime));
         }
     }
 }

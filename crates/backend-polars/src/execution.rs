@@ -60,7 +60,7 @@ pub fn start(lowered: Lowered, query: &Query, interrupt: Interrupt) -> Result<Ba
             let _ = errors.send(Err(error));
         }
     };
-    let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(run);
+    let thread = planforge_ir::spawn_detached(std::thread::Builder::new().stack_size(STACK_BYTES), run);
     thread.map_err(|error| Error::internal(format!("Polars' thread cannot start: {error}")))?;
     Ok(Box::new(std::iter::from_fn(move || interrupt.receive(&received).unwrap_or_else(|error| Some(Err(error))))))
 }

@@ -71,7 +71,7 @@ impl SparkConnectService for Service {
         client.register(&operation).map_err(status)?;
         let (answer, own) = (responses(&operation, None), operation.clone());
         let work = move || own.finish(contained(|| execution::execute(&client, &own, &required(request.plan)?)));
-        if let Err(cause) = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(work) {
+        if let Err(cause) = planforge_ir::spawn_detached(std::thread::Builder::new().stack_size(STACK_BYTES), work) {
             operation.finish(Err(Error::internal(format!("Cannot start a thread: {cause}."))));
         }
         answer

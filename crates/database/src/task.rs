@@ -57,7 +57,8 @@ impl Database {
             // If nobody listens, nobody needs to know.
             let _ = sender.0.send(outcome);
         };
-        std::thread::Builder::new().name("planforge-database".to_owned()).spawn(run).map_err(no_thread)?;
+        planforge_ir::spawn_detached(std::thread::Builder::new().name("planforge-database".to_owned()), run)
+            .map_err(no_thread)?;
         Ok(task)
     }
 

@@ -74,9 +74,9 @@ impl Supervisor<'_> {
             .spawn()
             .context("cannot start a round")?;
         let ((sender, lines), output) = (channel(), child.stdout.take().context("a round has no output")?);
-        thread::spawn(move || {
-            BufReader::new(output).lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
-        });
+        planforge_ir::spawn_detached(thread::Builder::new(), move || {
+            let _ = BufReader::new(output).lines().map_while(Result::ok).try_for_each(|line| sender.send(line));
+        })?;
         let mut running = None;
         let hangs = loop {
             match lines.recv_timeout(PATIENCE) {

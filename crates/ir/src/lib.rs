@@ -5,6 +5,7 @@
 
 mod aggregate;
 mod column;
+mod detached;
 mod error;
 mod expr;
 mod foreign;
@@ -22,6 +23,7 @@ mod window;
 
 pub use aggregate::{Aggregate, AggregateCall, NamedAggregate};
 pub use column::{Column, ColumnAllocator, ColumnId, ColumnSet};
+pub use detached::spawn_detached;
 pub use error::{Error, Result, Span, nearest_name, panic_message};
 pub use expr::{Comparison, EvalMode, Expr, Function, Op, Subquery, SubqueryKind};
 pub use foreign::{Foreign, ForeignKernel, Traits};

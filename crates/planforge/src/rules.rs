@@ -54,7 +54,8 @@ impl Rules {
     pub fn new() -> Rules {
         static STARTED: Once = Once::new();
         // Without a thread they load when they are needed.
-        STARTED.call_once(|| drop(std::thread::Builder::new().spawn(|| LazyLock::force(&BUILT_IN))));
+        let load = || _ = LazyLock::force(&BUILT_IN);
+        STARTED.call_once(|| drop(planforge_ir::spawn_detached(std::thread::Builder::new(), load)));
         Rules { changed: None, changes: Vec::new(), files_time: Duration::ZERO }
     }
 
