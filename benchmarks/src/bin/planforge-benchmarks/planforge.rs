@@ -185,8 +185,11 @@ impl Invocation {
     }
 
     fn call(&self, subcommand: &str, format: &str, sql: &str) -> Result<(Usage, Vec<u8>)> {
+        // An argument holds at most 128 KB.
+        let script = tempfile::NamedTempFile::new()?;
+        std::fs::write(&script, sql)?;
         let mut command = Command::new(&self.program);
-        command.args([subcommand, "--format", format, "-e", sql]).args(&self.arguments);
+        command.args([subcommand, "--format", format]).arg(script.path()).args(&self.arguments);
         stopwatch::measure(&command, self.timeout_seconds)
     }
 }
