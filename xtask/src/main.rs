@@ -128,11 +128,18 @@ fn bench(options: &[OsString]) -> Result<()> {
     if has(options, &["--workload", "pipelines"]) || has(options, &["--workload=pipelines"]) {
         return run(pipelines("bench.py")?.args(options));
     }
+    let mentions =
+        |words: &[&str]| options.iter().any(|option| words.iter().any(|word| option.to_string_lossy().contains(word)));
     // The harness selects the same two packages to build planforge, so both get the same features of Arrow, built once.
     let packages = ["--package", "planforge-benchmarks", "--package", "planforge-cli"];
-    run(cargo().args(["build", "--release", "--locked", "--bin", "planforge-benchmarks"]).args(packages))?;
-    let needs_spark =
-        options.iter().any(|option| ["spark", "--client"].iter().any(|word| option.to_string_lossy().contains(word)));
+    let mut build = cargo();
+    build.args(["build", "--release", "--locked", "--bin", "planforge-benchmarks"]).args(packages);
+    if !mentions(&["datafusion", "polars", "--bin", "--help"]) {
+        // One build of both keeps the cores busier than two, and the harness finds its own done.
+        build.args(["--bin", "planforge"]);
+    }
+    run(&mut build)?;
+    let needs_spark = mentions(&["spark", "--client"]);
     let python = needs_spark.then(spark::python).transpose()?.map(|python| (spark::VARIABLE, python));
     run(command(target()?.join("release").join("planforge-benchmarks")).args(options).envs(python))
 }
