@@ -82,7 +82,13 @@ impl Partition<'_> {
             WindowFunction::Nth { value, place: wanted, ignore_nulls, frame } => {
                 self.nth(value, &self.frame(frame, place)?, *wanted as usize, *ignore_nulls)?.unwrap_or(Value::Null)
             }
-            WindowFunction::Aggregate(call, frame) => rows::summarize(call, &self.frame(frame, place)?, self.columns)?,
+            WindowFunction::Aggregate(call, frame) => {
+                // As in Spark, an argument can fail on a row that is in no frame.
+                for arg in call.args.iter().filter(|_| call.filter.is_none()) {
+                    self.evaluate(arg, row)?;
+                }
+                rows::summarize(call, &self.frame(frame, place)?, self.columns)?
+            }
         })
     }
 
