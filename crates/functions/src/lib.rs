@@ -45,6 +45,9 @@ pub use zone::{Zone, localize, unlocalize};
 /// SCALAR_SUBQUERY_TOO_MANY_ROWS where count > 1 (a NULL count is no rows).
 pub const SINGLE_ROW: &str = "single_row";
 
+/// Internal scalar for the text that `LIKE ANY` and `LIKE ALL` write once for each pattern: its argument, if that may be copied.
+pub const LIKE_OPERAND: &str = "like_operand";
+
 /// A one-to-one mapping in which each bit depends on all: the last step of the SplitMix64 generator.
 #[inline]
 pub fn scramble(word: u64) -> u64 {

@@ -1,6 +1,7 @@
 //! sqlparser's expressions to unresolved ones, in the forms that Spark's own parser gives them.
 
 use planforge_binder::unresolved::{Expression, ExpressionKind, Name};
+use planforge_functions::LIKE_OPERAND;
 use planforge_ir::{DataType, Error, Result, Span, Value, with_stack};
 use sqlparser::ast::{self, AccessExpr, BinaryOperator, CastKind, Expr, Subscript, UnaryOperator};
 
@@ -199,6 +200,7 @@ impl Source<'_> {
                 ExpressionKind::Call(call) if escape.is_none() && !call.args.is_empty() => &call.args,
                 _ => return Err(self.syntax_error(span_of(&list))),
             };
+            let text = operator(LIKE_OPERAND, vec![text]);
             let test = |pattern: &Expression| negated_if(negated, operator(name, vec![text.clone(), pattern.clone()]));
             let connective = if quantifier == "ALL" { "and" } else { "or" };
             let span = span_of(&text).cover(span_of(&list));

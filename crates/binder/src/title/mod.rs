@@ -180,6 +180,7 @@ impl Titles {
                 text.push_str("count(1)")
             }
             (cast, [input]) if CAST_FUNCTIONS.contains(&cast) => self.write(input, text),
+            (functions::LIKE_OPERAND, [input]) => self.write(input, text),
             ("+" | "-", [left, right]) if self.is_moment(left) => self.write_shift(&name, left, right, text),
             ("+", [left, right]) if self.is_moment(right) => self.write_shift(&name, right, left, text),
             ("*", [factor, interval]) if self.is_interval(interval) => {

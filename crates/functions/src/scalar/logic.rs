@@ -10,7 +10,7 @@ use crate::coercion::{
 use crate::definition::{Definition, Failure, MANY, Nulls, generic};
 use crate::kernel::{self, Call, Operand, bitmap, select};
 use crate::registry::{call, resolve};
-use crate::{SINGLE_ROW, comparison_type};
+use crate::{LIKE_OPERAND, SINGLE_ROW, comparison_type};
 
 pub(super) fn definitions() -> Vec<Definition> {
     vec![
@@ -72,6 +72,7 @@ pub(super) fn definitions() -> Vec<Definition> {
         .nulls(Nulls::Custom(|nullable| nullable[1]))
         .fails(Failure::Raises)
         .kernel(single_row),
+        generic(LIKE_OPERAND, 1..=1, "Its argument.", |args, _| once("LIKE ANY or LIKE ALL", &args[0])).internal(),
     ]
 }
 

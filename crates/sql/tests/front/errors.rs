@@ -41,6 +41,8 @@ fn what_is_refused_is_named() {
     for (text, feature) in [
         ("SELECT * FROM (SELECT s COLLATE UNICODE FROM t)", "COLLATE"),
         ("CREATE GLOBAL TEMP VIEW v AS SELECT 1", "GLOBAL"),
+        ("SELECT rand() BETWEEN 0.1 AND 0.2", "BETWEEN of a random value"),
+        ("SELECT CAST(rand() * 2 AS INT) LIKE ANY ('0', '1')", "LIKE ALL of a random value"),
     ] {
         let error = bound(text).unwrap_err();
         assert!(error.class() == "NOT_IMPLEMENTED" && error.message().contains(feature), "{text}: {error}");
