@@ -11,7 +11,7 @@ use datafusion_physical_plan::aggregates::{AggregateExec, AggregateMode, Physica
 use planforge_functions::{Safety, safety};
 use planforge_ir::print::Names;
 use planforge_ir::{Aggregate, DataType, Expr, NamedAggregate, Plan};
-use planforge_lowering::{Kernel, only_where};
+use planforge_lowering::{Kernel, only_where, term_by_term};
 
 use crate::accumulator::KernelAggregate;
 use crate::expression::{Scope, call};
@@ -34,7 +34,9 @@ impl Lowering<'_> {
         let keys = keys.iter().map(|key| Ok((scope.key(&Expr::column(key))?, self.name(key))));
         let keys = PhysicalGroupBy::new_single(keys.collect::<Result<_>>()?);
         let calls = aggregates.iter().map(|named| self.call(named, &scope)).collect::<Result<Vec<_>>>()?;
-        let filters = aggregates.iter().map(|named| named.call.filter.as_ref().map(|f| scope.lower(f)).transpose());
+        let filters = aggregates
+            .iter()
+            .map(|named| named.call.filter.as_ref().map(|f| scope.lower(&term_by_term(f))).transpose());
         let filters = filters.collect::<Result<Vec<_>>>()?;
         let over = |input| {
             AggregateExec::try_new(mode, keys.clone(), calls.clone(), filters.clone(), input, scope.schema.clone())

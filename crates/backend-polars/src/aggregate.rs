@@ -8,7 +8,7 @@ use arrow::compute::filter;
 use planforge_functions::aggregate::{self, accumulator};
 use planforge_ir::print::Names;
 use planforge_ir::{Aggregate, AggregateCall, Column, DataType, Expr, Result, Value};
-use planforge_lowering::{Kernel, only_where};
+use planforge_lowering::{Kernel, only_where, term_by_term};
 use polars::prelude::{self as pl, LazyFrame, PlSmallStr};
 
 use crate::bridge::{from_arrow, internal, polars_type, to_arrow};
@@ -90,7 +90,7 @@ impl Steps<'_, '_> {
     }
 
     fn collected(&mut self, call: &AggregateCall) -> Result<pl::Expr> {
-        let passes = call.filter.clone().unwrap_or_else(|| Expr::boolean(true));
+        let passes = call.filter.as_ref().map_or_else(|| Expr::boolean(true), term_by_term);
         let exprs = call.args.iter().map(|arg| only_where(call.filter.as_ref(), arg)).chain([passes]);
         let fields = exprs.enumerate().map(|(place, expr)| Ok(self.argument(&expr)?.alias(place.to_string())));
         // In order, so that the lists of two calls in one group line up.

@@ -30,7 +30,7 @@ pub mod vector;
 pub mod window;
 mod zone;
 
-pub use analysis::{Safety, depends_on_mode, is_nullable, propagates_nulls, safety};
+pub use analysis::{Safety, depends_on_mode, guarded, is_nullable, propagates_nulls, safety};
 pub use cast::cast;
 pub use coercion::{check_ordered, common_type, comparison_type, is_same_structure};
 pub use evaluator::{Evaluator, Predicate, fold, has_free_parameter};

@@ -15,4 +15,4 @@ pub use kernel::Kernel;
 pub use naming::Naming;
 pub use operator::KernelOperator;
 pub use planforge_backend_native::{hash_rows, lists_small_tables};
-pub use portable::{EquiKeys, is_portable, only_where, split_conditions};
+pub use portable::{EquiKeys, is_portable, only_where, split_conditions, term_by_term};

@@ -1,6 +1,6 @@
 //! The part of the IR that means the same in every engine, and rewrites into it.
 
-use planforge_functions::{Safety, safety};
+use planforge_functions::{Safety, guarded, safety};
 use planforge_ir::{DataType, Expr, JoinKey, Op, Value};
 
 /// Engines hold AND and OR as binary trees and walk them by recursion, so a long list would overflow the stack.
@@ -40,11 +40,18 @@ pub fn split_conditions(conditions: &[Expr]) -> (&[Expr], &[Expr]) {
     conditions.split_at(safe.count())
 }
 
+/// One value that is true where `condition` is, and in which a fallible term sees only rows that passed those before it.
+pub fn term_by_term(condition: &Expr) -> Expr {
+    let terms = condition.conjuncts();
+    let is_unguarded = terms.iter().skip(1).any(|term| safety(term) != Safety::Safe);
+    is_unguarded.then(|| terms.iter().cloned().reduce(guarded)).flatten().unwrap_or_else(|| condition.clone())
+}
+
 /// `value` where `condition` is true, and NULL without evaluating it elsewhere.
 pub fn only_where(condition: Option<&Expr>, value: &Expr) -> Expr {
     let Some(condition) = condition else { return value.clone() };
     let data_type = value.data_type().clone();
-    Expr::new(Op::Case, vec![condition.clone(), value.clone(), Expr::null(data_type.clone())], data_type)
+    Expr::new(Op::Case, vec![term_by_term(condition), value.clone(), Expr::null(data_type.clone())], data_type)
 }
 
 /// A join's keys for an engine that has one setting for whether NULL matches NULL.

@@ -3,7 +3,7 @@
 #[cfg(test)]
 mod tests;
 
-use planforge_ir::{Column, Comparison, EvalMode, Expr, Op, SubqueryKind, with_stack};
+use planforge_ir::{Column, Comparison, DataType, EvalMode, Expr, Op, SubqueryKind, with_stack};
 
 use crate::definition::{Failure, Nulls};
 use crate::{cast, registry};
@@ -23,6 +23,14 @@ pub enum Safety {
 /// a widening cast and LIKE 'a%' are Safe. Subquery nodes count as Fallible.
 pub fn safety(expr: &Expr) -> Safety {
     expr.parts().map(root_safety).max().unwrap_or(Safety::Safe)
+}
+
+/// `then` among the rows that pass `first`. An AND would also evaluate it where `first` is NULL.
+pub fn guarded(first: Expr, then: Expr) -> Expr {
+    match safety(&then) {
+        Safety::Safe => Expr::and([first, then]),
+        _ => Expr::new(Op::Case, vec![first, then, Expr::null(DataType::Boolean)], DataType::Boolean),
+    }
 }
 
 pub(crate) fn root_safety(expr: &Expr) -> Safety {

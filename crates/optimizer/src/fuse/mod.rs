@@ -6,10 +6,10 @@ mod block;
 
 use foldhash::HashMap;
 use indexmap::{IndexMap, IndexSet};
-use planforge_functions::{Safety, aggregate, safety};
+use planforge_functions::{Safety, aggregate, guarded};
 use planforge_ir::{
-    AggregateCall, Column, Comparison, DataType, EvalMode, Expr, JoinKind, NamedAggregate, Op, Operator, Plan,
-    Projection, Scan, ScanColumn, Value,
+    AggregateCall, Column, Comparison, DataType, EvalMode, Expr, JoinKind, NamedAggregate, Operator, Plan, Projection,
+    Scan, ScanColumn, Value,
 };
 
 use self::block::Block;
@@ -187,13 +187,5 @@ impl<'a> Fusion<'a> {
                 .reduce(|left, right| left.join(JoinKind::Inner, [], right))?
                 .filter(self.common.iter().cloned().chain(any)),
         )
-    }
-}
-
-/// `then` among the rows that pass `first`. An AND would also evaluate it where `first` is NULL.
-fn guarded(first: Expr, then: Expr) -> Expr {
-    match safety(&then) {
-        Safety::Safe => Expr::and([first, then]),
-        _ => Expr::new(Op::Case, vec![first, then, Expr::null(DataType::Boolean)], DataType::Boolean),
     }
 }
