@@ -77,12 +77,24 @@ enum Task {
     },
 }
 
+/// Which release build to make.
+#[derive(Clone, Copy)]
+enum Build {
+    /// Without the engines, and with the settings of `.cargo/quick.toml`.
+    Quick,
+    Native,
+    WithEngines,
+}
+
 fn main() -> Result<()> {
     match Task::parse() {
         Task::Bench { options } => bench(&options),
-        Task::Calibrate => run(&mut command(build("planforge-calibration", "planforge-calibration", true)?)),
+        Task::Calibrate => {
+            run(&mut command(build("planforge-calibration", "planforge-calibration", Build::WithEngines)?))
+        }
         Task::Dist { all_features } => {
-            let binary = build("planforge-cli", "planforge", all_features)?;
+            let binary =
+                build("planforge-cli", "planforge", if all_features { Build::WithEngines } else { Build::Native })?;
             let mut script = command(spark::environment("packing", "wheel==0.48.0")?);
             script.arg(spark::script("dist.py")).arg(binary).arg(target()?.join("dist"));
             run(script.args(all_features.then_some("--all-features")))
@@ -92,7 +104,9 @@ fn main() -> Result<()> {
             let binary = target()?.join("debug").join("planforge");
             run(command(spark::python()?).arg(spark::script("doctests.py")).arg("--bin").arg(binary).args(options))
         }
-        Task::Example { name, rows } => run(pipelines("example.py")?.args([name, format!("--rows={rows}")])),
+        Task::Example { name, rows } => {
+            run(pipelines("example.py", Build::Quick)?.args([name, format!("--rows={rows}")]))
+        }
         Task::Fuzz { options } => fuzz(&options),
         Task::FuzzParsers { targets, seconds } => parsers::fuzz(&targets, seconds),
         Task::Licences => {
@@ -114,10 +128,10 @@ fn main() -> Result<()> {
     }
 }
 
-/// A script that runs whole programs against a release build without the engines.
-fn pipelines(script: &str) -> Result<Command> {
+/// A script that runs whole programs against a release build.
+fn pipelines(script: &str, kind: Build) -> Result<Command> {
     debian::install_databases()?;
-    let (python, binary) = (spark::python_with_extras()?, build("planforge-cli", "planforge", false)?);
+    let (python, binary) = (spark::python_with_extras()?, build("planforge-cli", "planforge", kind)?);
     let mut script_command = command(python);
     script_command.arg("-B").arg(spark::script("../benchmarks/pipelines").join(script));
     script_command.arg("--bin").arg(binary).arg("--home").arg(target()?.join("bench"));
@@ -126,14 +140,12 @@ fn pipelines(script: &str) -> Result<Command> {
 
 fn bench(options: &[OsString]) -> Result<()> {
     if has(options, &["--workload", "pipelines"]) || has(options, &["--workload=pipelines"]) {
-        return run(pipelines("bench.py")?.args(options));
+        return run(pipelines("bench.py", Build::Native)?.args(options));
     }
     let mentions =
         |words: &[&str]| options.iter().any(|option| words.iter().any(|word| option.to_string_lossy().contains(word)));
-    // The harness selects the same two packages to build planforge, so both get the same features of Arrow, built once.
-    let packages = ["--package", "planforge-benchmarks", "--package", "planforge-cli"];
-    let mut build = cargo();
-    build.args(["build", "--release", "--locked", "--bin", "planforge-benchmarks"]).args(packages);
+    let kind = if mentions(&["datafusion", "polars"]) { Build::Native } else { Build::Quick };
+    let mut build = release("planforge-benchmarks", "planforge-benchmarks", kind);
     if !mentions(&["datafusion", "polars", "--bin", "--help"]) {
         // One build of both keeps the cores busier than two, and the harness finds its own done.
         build.args(["--bin", "planforge"]);
@@ -151,7 +163,8 @@ fn has(options: &[OsString], words: &[&str]) -> bool {
 fn fuzz(options: &[OsString]) -> Result<()> {
     let has = |words| has(options, words);
     let is_light = has(&["--backend", "native"]) || has(&["--backend=native"]) || has(&["--help"]);
-    let mut hunter = command(build("planforge-hunter", "planforge-hunter", !is_light)?);
+    let kind = if is_light { Build::Native } else { Build::WithEngines };
+    let mut hunter = command(build("planforge-hunter", "planforge-hunter", kind)?);
     if has(&["--spark"]) {
         hunter.env(spark::VARIABLE, spark::python()?).env("PLANFORGE_SPARK_SCRIPT", spark::script("answer.py"));
     }
@@ -159,13 +172,22 @@ fn fuzz(options: &[OsString]) -> Result<()> {
 }
 
 /// Builds a package's program for release, and gives its path.
-fn build(package: &str, name: &str, with_engines: bool) -> Result<PathBuf> {
-    // With the packages of a benchmark's build, so that both get the same features of Arrow and the engines.
+fn build(package: &str, name: &str, kind: Build) -> Result<PathBuf> {
+    run(&mut release(package, name, kind))?;
+    Ok(target()?.join("release").join(name))
+}
+
+fn release(package: &str, name: &str, kind: Build) -> Command {
+    // With the packages that the harness selects, so that all builds get the same features of Arrow and the engines.
     let packages = ["planforge-benchmarks", "planforge-cli", package].map(|name| ["--package", name]);
     let mut build = cargo();
     build.args(["build", "--release", "--locked", "--bin", name]).args(packages.concat());
-    run(build.args(with_engines.then_some("--all-features")))?;
-    Ok(target()?.join("release").join(name))
+    match kind {
+        Build::Quick => build.args(["--config", concat!(env!("CARGO_MANIFEST_DIR"), "/../.cargo/quick.toml")]),
+        Build::Native => &mut build,
+        Build::WithEngines => build.arg("--all-features"),
+    };
+    build
 }
 
 /// Cargo's target folder.

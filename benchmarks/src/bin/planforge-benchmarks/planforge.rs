@@ -44,7 +44,8 @@ fn build(with_engines: bool) -> Result<(PathBuf, String)> {
         cargo.arg("--all-features");
         "release build with all features"
     } else {
-        "release build without the DataFusion and Polars backends"
+        cargo.args(["--config", concat!(env!("CARGO_MANIFEST_DIR"), "/../.cargo/quick.toml")]);
+        "quick release build, without the DataFusion and Polars backends"
     };
     let messages = tools::read(cargo.arg("--message-format=json-render-diagnostics").stderr(Stdio::inherit()))?;
     let executable = |line| Some(serde_json::from_str::<serde_json::Value>(line).ok()?["executable"].as_str()?.into());
