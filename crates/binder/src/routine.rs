@@ -5,13 +5,14 @@ use std::mem;
 use std::sync::Arc;
 
 use planforge_functions as functions;
-use planforge_ir::{Column, DataType, Error, EvalMode, Expr, Op, Plan, Result, Subquery, Value};
+use planforge_ir::{Column, DataType, Error, EvalMode, Expr, Op, Result, Value};
 
 use crate::binder::Binder;
 use crate::expression::is_volatile;
 use crate::frame::{Clause, Frame};
 use crate::scope::Attribute;
 use crate::unresolved::{Call, Expression, Name};
+use crate::walk::Rewrite;
 use crate::{Catalog, ColumnDefinition, Lifetime, Script};
 
 /// Functions that each call the one before twice double the expression at every step.
@@ -157,7 +158,7 @@ impl Binder<'_> {
                 body = reading_once(&body, column)?;
             }
         }
-        let value = substituted(&body, &values);
+        let value = Rewrite::new(&|expr| expr.substitute(&|column| values.get(column).cloned())).expr(&body);
         if value.size() > MAX_SIZE {
             return Err(Error::not_implemented(format_args!("A SQL function that expands to over {MAX_SIZE} terms")));
         }
@@ -173,24 +174,4 @@ fn reading_once(body: &Expr, column: &Column) -> Result<Expr> {
     let lambda = Expr::new(Op::Lambda(vec![column.clone()]), vec![inner], body.data_type().clone());
     let values = call("transform", vec![call("array", vec![Expr::column(column)])?, lambda])?;
     call("[]", vec![values, Expr::literal(Value::Integer(0), DataType::Int32)])
-}
-
-fn substituted(expr: &Expr, values: &BTreeMap<Column, Expr>) -> Expr {
-    expr.replace(&mut |part| match part.op() {
-        Op::Column(column) => values.get(column).cloned(),
-        Op::Subquery(subquery) => {
-            let subquery = Subquery { plan: substituted_in(&subquery.plan, values), ..Subquery::clone(subquery) };
-            let args = part.args().iter().map(|arg| substituted(arg, values)).collect();
-            Some(Expr::new(Op::Subquery(subquery), args, part.data_type().clone()))
-        }
-        _ => None,
-    })
-}
-
-fn substituted_in(plan: &Plan, values: &BTreeMap<Column, Expr>) -> Plan {
-    if plan.outer_columns().is_empty() {
-        return plan.clone();
-    }
-    let inputs = plan.inputs().iter().map(|input| planforge_ir::with_stack(|| substituted_in(input, values)));
-    Plan::new(plan.operator().map_expressions(|expr| substituted(expr, values)), inputs.collect())
 }

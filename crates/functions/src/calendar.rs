@@ -1,9 +1,10 @@
 //! The proleptic Gregorian calendar over the whole range of DATE, which is twenty times that of `chrono`.
 
+pub(crate) use planforge_ir::MICROS_PER_DAY;
+
 pub(crate) const MICROS_PER_SECOND: i64 = 1_000_000;
 pub(crate) const MICROS_PER_MINUTE: i64 = 60 * MICROS_PER_SECOND;
 pub(crate) const MICROS_PER_HOUR: i64 = 60 * MICROS_PER_MINUTE;
-pub(crate) const MICROS_PER_DAY: i64 = 24 * MICROS_PER_HOUR;
 
 /// The calendar repeats every era of 400 years.
 pub(crate) const DAYS_PER_ERA: i64 = 146_097;

@@ -39,7 +39,7 @@ pub use table::{
 };
 pub use types::{DataType, IntervalUnit, StructField};
 pub use validate::{fault, validate};
-pub use value::Value;
+pub use value::{MICROS_PER_DAY, Value};
 pub use window::{Frame, FrameBound, Window, WindowCall, WindowFunction};
 
 /// Runs one step of a recursion over a user's query, on a new stack segment if this one is nearly full.

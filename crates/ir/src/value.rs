@@ -4,6 +4,9 @@ use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
+/// A day, in the unit of timestamps and of day-time intervals.
+pub const MICROS_PER_DAY: i64 = 86_400_000_000;
+
 /// One value of any type. Equality is identity of representation, so `0.0` and `-0.0` differ; for SQL's
 /// comparison see [`Value::compare`].
 #[derive(Clone, Debug)]

@@ -4,12 +4,12 @@
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
-use planforge_ir::{ColumnId, ColumnSet, Comparison, DataType, Expr, Op, Result, Scan, Value, with_stack};
+use planforge_ir::{
+    ColumnId, ColumnSet, Comparison, DataType, Expr, MICROS_PER_DAY, Op, Result, Scan, Value, with_stack,
+};
 
 use crate::ParquetFile;
 use crate::chunk::Chunk;
-
-const MICROS_PER_DAY: i64 = 86_400_000_000;
 
 pub(crate) fn row_groups(file: &ParquetFile, scan: &Scan) -> Result<Vec<usize>> {
     let tested: ColumnSet = scan.conditions.iter().flat_map(|condition| condition.columns().iter()).collect();

@@ -3,6 +3,7 @@
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::datatypes::{DataType, DurationMicrosecondType, Float32Type, Float64Type, TimestampMicrosecondType};
 use arrow::util::display::array_value_to_string;
+use planforge_ir::MICROS_PER_DAY;
 
 /// Each row's cells, with tabs between them. The batch has the layout that results are exported in.
 pub fn lines(batch: &RecordBatch) -> Vec<String> {
@@ -47,7 +48,7 @@ fn cell(column: &ArrayRef, row: usize) -> String {
 
 /// As Python prints it, which is what records Spark's answers: `-1 day, 23:00:00`.
 fn duration(micros: i64) -> String {
-    let (days, rest) = (micros.div_euclid(86_400_000_000), micros.rem_euclid(86_400_000_000));
+    let (days, rest) = (micros.div_euclid(MICROS_PER_DAY), micros.rem_euclid(MICROS_PER_DAY));
     let seconds = rest / 1_000_000;
     let time = format!("{}:{:02}:{:02}.{:06}", seconds / 3600, seconds / 60 % 60, seconds % 60, rest % 1_000_000);
     let time = time.trim_end_matches(".000000");

@@ -2,9 +2,7 @@
 
 use chrono::DateTime;
 
-use crate::{DataType, Value};
-
-const MICROS_PER_DAY: i64 = 86_400_000_000;
+use crate::{DataType, MICROS_PER_DAY, Value};
 
 /// A value of a type, much as one would write it in SQL.
 pub fn literal(value: &Value, data_type: &DataType) -> String {

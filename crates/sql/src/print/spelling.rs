@@ -1,10 +1,9 @@
 //! Names, types and constants in Spark SQL. Whatever they hold, each stays one name, type or constant of exactly its type.
 
-use planforge_ir::{Column, DataType, Value, print, with_stack};
+use planforge_ir::{Column, DataType, MICROS_PER_DAY, Value, print, with_stack};
 
 /// The days of the years 1 to 9999, which a literal can spell.
 const WRITTEN_DAYS: std::ops::RangeInclusive<i64> = -719_162..=2_932_896;
-const MICROS_PER_DAY: i64 = 86_400_000_000;
 
 /// A name in backticks.
 pub fn identifier(name: &str) -> String {

@@ -4,10 +4,10 @@
 use arrow::array::ArrayRef;
 use arrow::datatypes::{Date32Type, Float64Type, Int64Type, TimestampMicrosecondType};
 use planforge_functions::Zone;
-use planforge_ir::DataType;
+use planforge_ir::{DataType, MICROS_PER_DAY};
 
 use super::column::{Column, boolean};
-use super::values::{self, MICROS_PER_DAY, Numeral};
+use super::values::{self, Numeral};
 
 /// What people and programs write for a missing number or date.
 const MARKERS: [&str; 10] = ["NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "\\N", "-", "?"];

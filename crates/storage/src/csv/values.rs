@@ -2,8 +2,8 @@
 //! otherwise, and a slower parser may still take it.
 
 use chrono::NaiveDate;
+use planforge_ir::MICROS_PER_DAY;
 
-pub(super) const MICROS_PER_DAY: i64 = 86_400_000_000;
 const POWERS_OF_TEN: [u64; 19] = {
     let mut powers = [1; 19];
     let mut exponent = 1;
