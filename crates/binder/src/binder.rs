@@ -5,7 +5,7 @@ use std::mem;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use planforge_functions::{Nullabilities, Zone};
+use planforge_functions::{Localizer, Nullabilities, Zone};
 use planforge_ir::{
     ColumnAllocator, ColumnId, Error, EvalMode, Limit, Operator, Output, Plan, Query, Result, SortKey, with_stack,
 };
@@ -91,6 +91,7 @@ pub(crate) struct Binder<'a> {
     pub reaches_back: bool,
     /// What is declared of the columns of held rows.
     pub declared: Nullabilities,
+    pub localizer: Localizer,
     broadcast: Vec<ColumnId>,
     relations: usize,
 }
@@ -113,6 +114,7 @@ impl<'a> Binder<'a> {
             started: SystemTime::now(),
             reaches_back: false,
             declared: Nullabilities::default(),
+            localizer: Localizer::default(),
             broadcast: Vec::new(),
             relations: 0,
         }

@@ -165,7 +165,7 @@ impl Binder<'_> {
 
     /// The registry means UTC, so whatever it gives must pass through here.
     pub fn localized(&self, expr: Expr) -> Expr {
-        if self.context.zone.is_utc() { expr } else { functions::localize(&expr, self.context.zone) }
+        if self.context.zone.is_utc() { expr } else { self.localizer.localize(&expr, self.context.zone) }
     }
 
     pub fn fold(&self, constant: &Expr) -> Result<Value> {

@@ -10,7 +10,7 @@ use crate::grouping_sets::GroupingCall;
 use crate::scope::{Attribute, Scope, splits, unresolved_column};
 use crate::title::Titles;
 use crate::unresolved::{Expression, Name, Relation};
-use crate::window::PendingWindow;
+use crate::window::Windows;
 
 /// Where an expression stands.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -55,8 +55,7 @@ pub(crate) struct Frame {
     pub is_in_aggregate: bool,
     /// The columns read outside aggregates since this was last emptied.
     pub references: Vec<Reference>,
-    /// The calls with OVER, each after those that it reads.
-    pub windows: Vec<PendingWindow>,
+    pub windows: Windows,
     /// Whether a call with OVER is being bound.
     pub is_in_window: bool,
     pub groupings: Vec<GroupingCall>,
@@ -82,7 +81,7 @@ impl Frame {
     /// Whether a call of an aggregate, a window function or `grouping` fills the column.
     pub fn produces(&self, id: ColumnId) -> bool {
         self.aggregates.produces(id)
-            || self.windows.iter().any(|window| window.column.id == id)
+            || self.windows.produces(id)
             || self.groupings.iter().any(|call| call.column.id == id)
     }
 

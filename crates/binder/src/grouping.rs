@@ -44,7 +44,7 @@ impl Binder<'_> {
         let late: ColumnSet = items.iter().filter(|item| item.is_late).map(|item| &item.attribute.column).collect();
         for (written, name) in keys {
             if written.columns().intersects(&late) {
-                if self.frame.windows.is_empty() {
+                if self.frame.windows.calls.is_empty() {
                     return Err(Error::not_implemented("GROUP BY a generator's column")
                         .at(name.span)
                         .with_help("move the generator to a LATERAL VIEW"));
@@ -138,11 +138,11 @@ impl Binder<'_> {
 
     /// Rewrites the frame's windows from the `first` on to stand above the aggregate.
     pub fn windows_above(&mut self, groups: &Groups, first: usize, references: &[Reference]) -> Result<(), Vec<Name>> {
-        let mut windows = self.frame.windows.split_off(first);
+        let mut windows = self.frame.windows.calls.split_off(first);
         for expr in windows.iter_mut().flat_map(PendingWindow::expressions_mut) {
             *expr = self.over_keys(groups, expr, references)?;
         }
-        self.frame.windows.extend(windows);
+        self.frame.windows.calls.extend(windows);
         Ok(())
     }
 

@@ -128,7 +128,7 @@ impl Binder<'_> {
     /// An aggregate of PIVOT, with its name.
     fn measure(&mut self, written: &Expression, input: &Plan) -> Result<(String, Expr)> {
         let expr = self.expression(written)?;
-        let is_misplaced = !self.frame.windows.is_empty() || !self.frame.groupings.is_empty();
+        let is_misplaced = !self.frame.windows.calls.is_empty() || !self.frame.groupings.is_empty();
         if is_misplaced || expr.columns().intersects(input.column_set()) {
             let message = "PIVOT can read a column only inside an aggregate.";
             return Err(Error::new("MISSING_AGGREGATION", message).at(written.span()));

@@ -101,7 +101,7 @@ impl Binder<'_> {
             self.expression(&Expression::new(cast, having.span())).and_then(|bound| above_groups(self, bound))
         });
         let mut having = having.transpose()?;
-        if let Some(having) = having.as_ref().filter(|_| !self.frame.windows.is_empty()) {
+        if let Some(having) = having.as_ref().filter(|_| !self.frame.windows.calls.is_empty()) {
             self.check_no_window(having, &items)?;
         }
         let qualify = clauses.qualify.map(|condition| self.qualify(condition, groups.as_ref())).transpose()?;
@@ -129,10 +129,10 @@ impl Binder<'_> {
             computed.extend(expr.map(|expr| Projection { expr, column: attribute.column }));
             generators.extend(generator);
         }
-        if !windows.is_empty() || !generators.is_empty() {
+        if !windows.calls.is_empty() || !generators.is_empty() {
             let early = having.take_if(|having| !having.columns().intersects(&late));
             plan = supply(plan, &mut computed, early.iter()).filter(early);
-            plan = self.generated_and_windowed(plan, generators, windows, arrival, &mut computed)?;
+            plan = self.generated_and_windowed(plan, generators, windows.calls, arrival, &mut computed)?;
         }
         // Where it can, HAVING runs first, and so guards the items: `sum(a) / sum(b) … HAVING sum(b) <> 0`.
         let early = having.take_if(|having| computed.iter().all(|item| !having.columns().contains(item.column.id)));
@@ -154,11 +154,11 @@ impl Binder<'_> {
     }
 
     fn qualify(&mut self, written: &Expression, groups: Option<&Groups>) -> Result<Expr> {
-        let (selected, aggregates) = (self.frame.windows.len(), self.frame.aggregates.calls.len());
+        let (selected, aggregates) = (self.frame.windows.calls.len(), self.frame.aggregates.calls.len());
         self.frame.clause = Clause::Qualify;
         self.frame.references.clear();
         let condition = self.condition(written)?;
-        if self.frame.windows.is_empty() {
+        if self.frame.windows.calls.is_empty() {
             let message = "QUALIFY needs a window function, in its condition or in the select list.";
             return Err(Error::new("QUALIFY_REQUIRES_WINDOW_FUNCTION", message).at(written.span()));
         }

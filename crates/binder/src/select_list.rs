@@ -130,9 +130,9 @@ impl Binder<'_> {
     fn dependence(&self, expr: &Expr, list: &List) -> (bool, bool) {
         let (mut is_aggregated, mut is_late) = (false, false);
         for id in expr.columns().iter() {
-            let window = self.frame.windows.iter().find(|window| window.column.id == id);
+            let window = self.frame.windows.reads_aggregate(id);
             let earlier = list.item_of(id);
-            is_aggregated |= window.map_or(self.frame.produces(id), |window| window.reads_aggregate);
+            is_aggregated |= window.unwrap_or_else(|| self.frame.produces(id));
             is_aggregated |= earlier.is_some_and(|item| item.is_aggregated);
             is_late |= window.is_some() || earlier.is_some_and(|item| item.is_late);
         }

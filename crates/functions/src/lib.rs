@@ -39,7 +39,7 @@ pub use registry::{Description, descriptions, resolve, scalar_names, signature, 
 pub use scalar::logic::once;
 pub use scalar::nested::lambda_parameters;
 pub use type_name::{type_json, type_name};
-pub use zone::{Zone, localize, unlocalize};
+pub use zone::{Localizer, Zone, localize, unlocalize};
 
 /// Internal scalar for decorrelation: `resolve("single_row", [count: BIGINT, value], _)` is `value`, and fails with
 /// SCALAR_SUBQUERY_TOO_MANY_ROWS where count > 1 (a NULL count is no rows).

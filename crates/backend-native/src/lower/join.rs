@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use indexmap::IndexSet;
 use petgraph::graph::NodeIndex;
 use planforge_functions::Predicate;
 use planforge_ir::{Column, ColumnSet, DataType, Distribution, Expr, JoinKey, JoinKind, Operator, Plan, Result};
@@ -19,19 +20,17 @@ use crate::workspace::Workspace;
 struct Input<'a> {
     plan: &'a Plan,
     exprs: Vec<Expr>,
-    keys: Vec<Expr>,
+    /// Places among `exprs`.
+    keys: Vec<usize>,
     tested: Vec<Column>,
     returned: Vec<Column>,
 }
 
 impl<'a> Input<'a> {
     fn new(plan: &'a Plan, keys: Vec<Expr>, tested: &ColumnSet, needed: &ColumnSet) -> Input<'a> {
-        let mut exprs: Vec<Expr> = only(plan.columns(), &needed.union(tested)).iter().map(Expr::column).collect();
-        for key in &keys {
-            if !exprs.contains(key) {
-                exprs.push(key.clone());
-            }
-        }
+        let mut exprs: IndexSet<Expr> = only(plan.columns(), &needed.union(tested)).iter().map(Expr::column).collect();
+        let keys = keys.into_iter().map(|key| exprs.insert_full(key).0).collect();
+        let exprs = exprs.into_iter().collect();
         Input { plan, exprs, keys, tested: only(plan.columns(), tested), returned: only(plan.columns(), needed) }
     }
 
@@ -39,7 +38,7 @@ impl<'a> Input<'a> {
         let columns: Vec<Column> = self.exprs.iter().map_while(|expr| expr.as_column().cloned()).collect();
         Ok(Side {
             types: self.exprs.iter().map(|expr| expr.data_type().clone()).collect(),
-            keys: self.keys.iter().filter_map(|key| self.exprs.iter().position(|expr| expr == key)).collect(),
+            keys: self.keys.clone(),
             tested: positions(&self.tested, &columns)?,
             returned: positions(&self.returned, &columns)?,
         })
@@ -153,7 +152,8 @@ impl Lowering<'_> {
         line: String,
     ) -> Arc<Partitions> {
         let partitions = Arc::new(Partitions::new(side.keys.clone(), workspace));
-        let line = format!("{line}, partitioned by {}", self.names.list(&input.keys));
+        let line =
+            format!("{line}, partitioned by {}", self.names.list(input.keys.iter().map(|key| &input.exprs[*key])));
         self.weigh(stream);
         self.add_stage(stream, partitions.clone(), Some(line));
         partitions

@@ -148,7 +148,7 @@ pub struct SortItem {
 }
 
 /// The direction of one sort key.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Direction {
     /// Whether large values come first.
     pub descending: bool,

@@ -23,7 +23,6 @@ use crate::unresolved::{Call, Direction, Expression, Name, WindowSpec};
 /// A call whose keys are not columns yet.
 pub(crate) struct PendingWindow {
     pub column: Column,
-    pub reads_aggregate: bool,
     partition: Vec<Expr>,
     order: Vec<Ordered>,
     function: WindowFunction,
@@ -33,6 +32,26 @@ impl PendingWindow {
     pub fn expressions_mut(&mut self) -> impl Iterator<Item = &mut Expr> {
         let keys = self.partition.iter_mut().chain(self.order.iter_mut().map(|(key, _)| key));
         keys.chain(self.function.expressions_mut())
+    }
+}
+
+/// The calls with OVER of one SELECT.
+#[derive(Default)]
+pub(crate) struct Windows {
+    /// Each after those that it reads.
+    pub calls: Vec<PendingWindow>,
+    by_call: HashMap<(Vec<Expr>, Vec<Ordered>, WindowFunction), Column>,
+    reads_aggregate: HashMap<ColumnId, bool>,
+}
+
+impl Windows {
+    pub fn produces(&self, column: ColumnId) -> bool {
+        self.reads_aggregate.contains_key(&column)
+    }
+
+    /// Whether the call behind a column reads an aggregate. `None` for the column of no call.
+    pub fn reads_aggregate(&self, column: ColumnId) -> Option<bool> {
+        self.reads_aggregate.get(&column).copied()
     }
 }
 
@@ -55,17 +74,18 @@ impl Binder<'_> {
         let (partition, order, function) = bound?;
         let read = || partition.iter().chain(order.iter().map(|(key, _)| key)).chain(function.expressions());
         read().try_for_each(|expr| self.check_no_parameter(expr, "A window function"))?;
-        let is_same = |earlier: &&PendingWindow| {
-            earlier.function == function && earlier.partition == partition && earlier.order == order
-        };
-        if let Some(same) = self.frame.windows.iter().find(is_same).filter(|_| !read().any(is_volatile)) {
-            return Ok(Expr::column(&same.column));
+        let key = (partition.clone(), order.clone(), function.clone());
+        if let Some(same) = self.frame.windows.by_call.get(&key).filter(|_| !read().any(is_volatile)) {
+            return Ok(Expr::column(same));
         }
         let name = alias.map_or_else(|| short_title(expression), |alias| alias.text.clone());
         let column = self.allocator.fresh(name, function.data_type());
         let reads_aggregate =
             read().flat_map(|expr| expr.columns().iter()).any(|id| self.frame.aggregates.produces(id));
-        self.frame.windows.push(PendingWindow { column: column.clone(), reads_aggregate, partition, order, function });
+        let windows = &mut self.frame.windows;
+        windows.by_call.insert(key, column.clone());
+        windows.reads_aggregate.insert(column.id, reads_aggregate);
+        windows.calls.push(PendingWindow { column: column.clone(), partition, order, function });
         Ok(Expr::column(&column))
     }
 

@@ -54,6 +54,38 @@ fn wide_statements_are_answered() {
 }
 
 #[test]
+fn many_windows_and_a_long_chain_of_steps_are_answered() {
+    let columns = joined(2_000, ", ", |n| format!("sum(id + {}) OVER (ORDER BY id) AS c{n}", n % 1_000));
+    assert!(run(&format!("SELECT {columns} FROM range(2) ORDER BY id")).succeeds().ends_with(",1997,1999\n"));
+    // The row that began as 2 is dropped at step 100, and the one that began as 1 at step 149.
+    let dropped = |n| match n {
+        100 => 102,
+        149 => 150,
+        _ => 0,
+    };
+    let step = |n| format!("t{} AS (SELECT id + 1 AS id FROM t{n} WHERE id <> {})", n + 1, dropped(n));
+    let steps = joined(150, ", ", step);
+    let sql = format!("WITH t0 AS (SELECT id FROM range(1, 4)), {steps} SELECT id FROM t150");
+    assert_eq!(run(&sql).succeeds(), "id\n153\n");
+}
+
+#[test]
+fn a_long_chain_is_moved_to_the_time_zone_at_every_link() {
+    let chain = " + hour(timestamp_seconds(id))".repeat(2_000);
+    let sql = format!("SET TIME ZONE 'Asia/Tokyo'; SELECT 0{chain} AS n FROM range(1)");
+    assert_eq!(run(&sql).succeeds(), "n\n18000\n");
+}
+
+#[test]
+fn a_huge_string_is_refused() {
+    let (many, long) = ("repeat('a', 100000)", "repeat('b', 1000000)");
+    for text in [format!("replace({many}, 'a', {long})"), format!("array_join(split({many}, ''), {long})")] {
+        let sql = format!("SET spark.sql.ansi.enabled = false; SELECT length({text})");
+        Folder::new().call(&["run", "-e", &sql]).fails(1, &["would be longer than 2147483647 bytes"]);
+    }
+}
+
+#[test]
 fn a_text_without_end_is_refused() {
     let folder = Folder::new();
     folder.call(&["run", "/dev/zero"]).fails(1, &["limit of 32 MB"]);

@@ -12,6 +12,9 @@ use planforge_ir::{DataType, Error, EvalMode, Expr, Result, print};
 use super::{Native, Operand, Texts, Values, bitmap, native, primitive, views};
 use crate::layout;
 
+/// The most bytes in a string.
+pub(crate) const LONGEST: usize = i32::MAX as usize;
+
 pub(crate) struct Call<'a> {
     pub expr: &'a Expr,
     /// No argument of a strict function is a NULL scalar.
@@ -92,6 +95,11 @@ impl Call<'_> {
 
     pub fn overflow(&self, row: usize) -> Error {
         Error::new("ARITHMETIC_OVERFLOW", format!("{} overflows {}.", self.show_call(row), self.data_type()))
+    }
+
+    pub fn too_long(&self) -> Error {
+        let name = self.expr.op().name().unwrap_or_default();
+        Error::new("ARITHMETIC_OVERFLOW", format!("The result of `{name}` would be longer than {LONGEST} bytes."))
     }
 
     /// For arguments that no resolved call has.
@@ -200,12 +208,16 @@ impl Call<'_> {
     }
 
     /// The same, where `write` may answer false for NULL, or fail, which is an error or NULL as the mode says.
+    /// A string of over [`LONGEST`] bytes is an error in every mode, so `write` may stop once it is past that.
     pub fn try_strings(&self, mut write: impl FnMut(usize, &mut String) -> Result<bool>) -> Result<ArrayRef> {
         let (mut builder, mut text) = (StringViewBuilder::with_capacity(self.rows), String::new());
         for row in 0..self.rows {
             text.clear();
             let lenient = |error| if self.raises { Err(error) } else { Ok(false) };
             if self.is_live(row) && write(row, &mut text).or_else(lenient)? {
+                if text.len() > LONGEST {
+                    return Err(self.too_long());
+                }
                 builder.try_append_value(&text)?
             } else {
                 builder.append_null()
@@ -237,6 +249,17 @@ impl Call<'_> {
         let parts =
             views::parts(source.array.as_string_view(), source.row_mask(), self.rows, self.nulls.clone(), live_part);
         Ok(Arc::new(parts))
+    }
+}
+
+/// Writes the parts with a separator between them, or as many as make the string too long.
+#[inline]
+pub(crate) fn join_into<'a>(out: &mut String, parts: impl Iterator<Item = &'a str>, separator: &str) {
+    for (index, part) in parts.enumerate() {
+        out.extend([if index == 0 { "" } else { separator }, part]);
+        if out.len() > LONGEST {
+            return;
+        }
     }
 }
 

@@ -11,7 +11,7 @@ mod order;
 mod select;
 mod views;
 
-pub(crate) use call::Call;
+pub(crate) use call::{Call, LONGEST, join_into};
 pub(crate) use compare::compare;
 pub(crate) use lists::{BATCH_PARTS, Lists, Picks, Shape, check_size, field, gather, parts_of};
 pub(crate) use native::{Native, Whole, primitive, slice, with_decimal, with_native, with_whole};

@@ -9,7 +9,7 @@ use super::substring::byte_offset;
 use crate::coercion::{constant, literal_integer, literal_text};
 use crate::definition::{Definition, Failure, Kernel, generic};
 use crate::java_regex::JavaRegex;
-use crate::kernel::{Call, Texts};
+use crate::kernel::{Call, LONGEST, Texts};
 use crate::registry::{resolve, typed_call};
 
 pub(super) fn definitions() -> Vec<Definition> {
@@ -172,6 +172,9 @@ fn replace(call: &Call, mut regexes: Regexes) -> Result<ArrayRef> {
             if !expand(replacements.at(row), regex, Some(&captures), out) {
                 let message = format!("In {}, `$` must name a group, and `\\` escape something.", call.show(2, row));
                 return Err(Error::new("INVALID_REGEXP_REPLACE", message));
+            }
+            if out.len() > LONGEST {
+                break;
             }
         }
         out.push_str(&text[copied..]);

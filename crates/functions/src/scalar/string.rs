@@ -7,11 +7,8 @@ use planforge_ir::{Error, EvalMode, Expr, Result};
 use super::substring::{byte_offset, part};
 use crate::coercion::{literal_integer, text_or_binary};
 use crate::definition::{Definition, Failure, MANY, Nulls, function, generic};
-use crate::kernel::{Call, Operand};
+use crate::kernel::{Call, LONGEST, Operand, join_into};
 use crate::registry::typed_call;
-
-/// The most bytes in a string.
-const LONGEST: usize = i32::MAX as usize;
 
 pub(super) fn definitions() -> Vec<Definition> {
     vec![
@@ -165,9 +162,7 @@ fn concat_with_separator(call: &Call) -> Result<ArrayRef> {
     let (separators, parts) = (call.texts(0), call.args[1..].iter().map(Operand::texts).collect::<Vec<_>>());
     call.try_strings(|row, out| {
         let Some(separator) = separators.get(row) else { return Ok(false) };
-        for (index, part) in parts.iter().filter_map(|part| part.get(row)).enumerate() {
-            out.extend([if index == 0 { "" } else { separator }, part]);
-        }
+        join_into(out, parts.iter().filter_map(|part| part.get(row)), separator);
         Ok(true)
     })
 }
@@ -180,16 +175,12 @@ fn reverse(call: &Call) -> Result<ArrayRef> {
     rewrite(call, |_, text, out| out.extend(text.chars().rev()))
 }
 
-fn too_long(call: &Call, row: usize) -> Error {
-    Error::new("ARITHMETIC_OVERFLOW", format!("{} would be longer than {LONGEST} bytes.", call.show_call(row)))
-}
-
 fn repeat(call: &Call) -> Result<ArrayRef> {
     let (texts, counts) = (call.texts(0), call.values::<i32>(1));
     call.try_strings(|row, out| {
         let (text, count) = (texts.at(row), counts.at(row).max(0) as usize);
         if text.len() * count > LONGEST {
-            return Err(too_long(call, row));
+            return Err(call.too_long());
         }
         *out = text.repeat(count);
         Ok(true)
@@ -223,7 +214,7 @@ fn pad(call: &Call, on_left: bool) -> Result<ArrayRef> {
         let text = &text[..byte_offset(text, length)];
         let (missing, period) = (length - text.chars().count(), filler.chars().count().max(1));
         if text.len() + missing / period * filler.len() > LONGEST {
-            return Err(too_long(call, row));
+            return Err(call.too_long());
         }
         out.push_str(if on_left { "" } else { text });
         out.extend(filler.chars().cycle().take(missing));
@@ -238,9 +229,7 @@ fn replace(call: &Call) -> Result<ArrayRef> {
         if sought.at(row).is_empty() {
             return out.push_str(text);
         }
-        for (index, piece) in text.split(sought.at(row)).enumerate() {
-            out.extend([if index == 0 { "" } else { replacements(row) }, piece]);
-        }
+        join_into(out, text.split(sought.at(row)), replacements(row));
     })
 }
 

@@ -2,6 +2,9 @@
 //! `hour_in_zone(t, 'Asia/Tokyo')`, which runs the same kernel with `Call::zone` set. No rule or backend that knows the
 //! plain operation can then mistake it for that.
 
+use std::cell::RefCell;
+use std::collections::HashSet;
+
 use planforge_ir::DataType::{self, Array, Date, Map, String as Text, Struct, Timestamp, TimestampNtz};
 use planforge_ir::{EvalMode, Expr, Function, Op, Value, with_stack};
 
@@ -37,10 +40,29 @@ const ZONED: [(&str, &str); 16] = [
 /// An expression that was resolved for UTC, with the same meaning in a zone. Doing it again changes nothing.
 /// Subqueries' plans are not entered.
 pub fn localize(expr: &Expr, zone: Zone) -> Expr {
-    if zone == Zone::UTC || matches!(expr.op(), Op::Column(_) | Op::Literal(_)) {
+    localize_rest(expr, zone, &|_| false)
+}
+
+/// [`localize`] for the steps of building an expression. It skips its earlier results, so a chain takes linear time.
+#[derive(Default)]
+pub struct Localizer {
+    results: RefCell<HashSet<(Zone, Expr)>>,
+}
+
+impl Localizer {
+    /// What [`localize`] gives.
+    pub fn localize(&self, expr: &Expr, zone: Zone) -> Expr {
+        let result = localize_rest(expr, zone, &|part| self.results.borrow().contains(&(zone, part.clone())));
+        self.results.borrow_mut().insert((zone, result.clone()));
+        result
+    }
+}
+
+fn localize_rest(expr: &Expr, zone: Zone, is_done: &dyn Fn(&Expr) -> bool) -> Expr {
+    if zone == Zone::UTC || matches!(expr.op(), Op::Column(_) | Op::Literal(_)) || is_done(expr) {
         return expr.clone();
     }
-    let mut args: Vec<Expr> = with_stack(|| expr.args().iter().map(|arg| localize(arg, zone)).collect());
+    let mut args: Vec<Expr> = with_stack(|| expr.args().iter().map(|arg| localize_rest(arg, zone, is_done)).collect());
     let Some(function) = zoned_form(expr, zone) else { return expr.with_args(args) };
     args.push(Expr::literal(Value::String(zone.to_string().into()), Text));
     Expr::new(Op::Call(function), args, expr.data_type().clone())

@@ -10,8 +10,8 @@ use chrono::{DateTime, NaiveDateTime, Offset, TimeZone};
 use chrono_tz::{OffsetComponents, OffsetName, Tz};
 use planforge_ir::{Error, Result};
 
+pub use self::localize::{Localizer, localize, unlocalize};
 pub(crate) use self::localize::{affects_cast, zoned_definitions};
-pub use self::localize::{localize, unlocalize};
 use crate::calendar::{self, CivilDate, MICROS_PER_DAY, MICROS_PER_SECOND};
 
 /// The three-letter names that Java keeps for old programs.

@@ -5,7 +5,7 @@ use indexmap::IndexSet;
 use planforge_functions::{Safety, aggregate};
 use planforge_ir::{Column, ColumnId, ColumnSet, Comparison, Expr, Op, Plan, Projection};
 
-use super::datum::{Expressions, LikeFirst, Name};
+use super::datum::{Expressions, LikeFirst, Name, Projections};
 use super::{Datum, Word};
 use crate::conditions::is_deterministic;
 
@@ -13,17 +13,32 @@ use crate::conditions::is_deterministic;
 /// would otherwise make a billion.
 const COPIED_NODES: usize = 32;
 
-fn definitions(projections: &[Projection]) -> HashMap<ColumnId, &Expr> {
-    projections.iter().map(|item| (item.column.id, &item.expr)).collect()
+/// How deep in an expression a computed column may be replaced. A condition that passes a chain of projections grows
+/// at each, so that a chain with a filter at every link would take cubic time.
+const INLINED_DEPTH: usize = 64;
+
+fn definitions<'a>(projections: impl IntoIterator<Item = &'a Projection>) -> HashMap<ColumnId, &'a Expr> {
+    projections.into_iter().map(|item| (item.column.id, &item.expr)).collect()
 }
 
 fn columns_read(items: &Expressions) -> Vec<Column> {
     items.exprs().iter().flat_map(Expr::parts).filter_map(Expr::as_column).cloned().collect()
 }
 
-fn is_inlinable(items: &Expressions, projections: &[Projection]) -> bool {
-    let (definitions, mut seen, mut copied) = (definitions(projections), IndexSet::new(), 0);
-    let exprs = items.exprs();
+fn reads_below(expr: &Expr, depth: usize, columns: &ColumnSet) -> bool {
+    expr.size() > depth
+        && expr.columns().intersects(columns)
+        && (depth == 0 || expr.args().iter().any(|arg| reads_below(arg, depth - 1, columns)))
+}
+
+fn is_inlinable(items: &Expressions, projections: &Projections) -> bool {
+    let (exprs, read) = (items.exprs(), items.columns());
+    let definitions = definitions(projections.iter().filter(|item| read.contains(item.column.id)));
+    let computed = definitions.iter().filter(|(_, definition)| definition.size() > 1).map(|(id, _)| *id).collect();
+    if exprs.iter().any(|expr| reads_below(expr, INLINED_DEPTH, &computed)) {
+        return false;
+    }
+    let (mut seen, mut copied) = (IndexSet::new(), 0);
     let lambdas = exprs.iter().flat_map(Expr::parts).filter(|part| matches!(part.op(), Op::Lambda(_)));
     let for_each_element = ColumnSet::from_iter(lambdas.flat_map(|lambda| lambda.columns().iter()));
     for column in columns_read(items) {
@@ -119,8 +134,8 @@ pub(super) fn helpers() -> Vec<Word> {
         },
         word!(
             "inlinable ITEMS PROJECTIONS",
-            "Whether the projections that they read are deterministic, call no foreign function, would not be computed inside a lambda, and are not both large and read more than once.",
-            |_, items: Expressions, projections: Vec<Projection>| -> bool { Some(is_inlinable(&items, &projections)) }
+            "Whether the projections that they read are deterministic, call no foreign function, would not be computed inside a lambda or 64 levels deep, and are not both large and read more than once.",
+            |_, items: Expressions, projections: Projections| -> bool { Some(is_inlinable(&items, &projections)) }
         ),
         word!(
             "substitute ITEMS PROJECTIONS",

@@ -272,6 +272,27 @@ impl<T: Value> Value for Vec<T> {
     }
 }
 
+/// Projections that are not copied out of their list, for a word that is asked of each item of another.
+pub(crate) struct Projections(Rc<[Datum]>);
+
+impl Projections {
+    pub fn iter(&self) -> impl Iterator<Item = &Projection> {
+        self.0.iter().filter_map(|datum| if let Datum::Projection(item) = datum { Some(item) } else { None })
+    }
+}
+
+impl Value for Projections {
+    const TYPE: Type = Vec::<Projection>::TYPE;
+
+    fn from_datum(datum: Datum) -> Option<Projections> {
+        if let Datum::List(items) = datum { Some(Projections(items)) } else { None }
+    }
+
+    fn into_datum(self) -> Datum {
+        Datum::List(self.0)
+    }
+}
+
 /// Declares a Rust type for those scalars that have a certain form.
 macro_rules! scalar {
     ($type:ty, |$expr:ident| $from:expr, |$value:ident| $into:expr) => {

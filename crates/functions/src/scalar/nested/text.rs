@@ -11,7 +11,7 @@ use super::map::finish_map;
 use crate::coercion::{implicit, literal_integer, literal_text};
 use crate::definition::{Definition, Failure, Kernel, function};
 use crate::java_regex::JavaRegex;
-use crate::kernel::Call;
+use crate::kernel::{Call, join_into};
 use crate::registry::resolve;
 
 pub(super) fn definitions() -> Vec<Definition> {
@@ -71,9 +71,7 @@ fn join(call: &Call) -> Result<ArrayRef> {
     let (elements, fillers) = (lists.items.as_string_view(), call.args.get(2).map(|filler| filler.texts()));
     call.strings(|row, out| {
         let text = |place| if lists.is_null_item(place) { Some(fillers?.at(row)) } else { Some(elements.value(place)) };
-        for (index, part) in lists.range(row).filter_map(text).enumerate() {
-            out.extend([if index == 0 { "" } else { separators.at(row) }, part]);
-        }
+        join_into(out, lists.range(row).filter_map(text), separators.at(row));
     })
 }
 
