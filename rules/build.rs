@@ -8,7 +8,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         fs::read_dir(env::current_dir()?)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "rules"));
     paths.sort();
-    let entry = |path: &Path| format!("({:?}, include_str!({path:?})),", path.file_name().unwrap_or_default());
-    let entries: String = paths.iter().map(|path| entry(path)).collect();
+    // Checkouts that share a target folder share this list too, so it must not name the folder of one.
+    let entry = |name| format!(r#"({name:?}, include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/", {name:?}))),"#);
+    let entries: String = paths.iter().filter_map(|path| path.file_name()).map(entry).collect();
     Ok(fs::write(Path::new(&env::var("OUT_DIR")?).join("files.rs"), format!("&[{entries}]"))?)
 }
