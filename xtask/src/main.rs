@@ -13,6 +13,8 @@ use std::process::{self, Command};
 use anyhow::{Context, Result};
 use clap::Parser;
 
+const QUICK_SETTINGS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../.cargo/quick.toml");
+
 /// Development commands for planforge.
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
@@ -144,7 +146,8 @@ fn bench(options: &[OsString]) -> Result<()> {
     }
     let mentions =
         |words: &[&str]| options.iter().any(|option| words.iter().any(|word| option.to_string_lossy().contains(word)));
-    let kind = if mentions(&["datafusion", "polars"]) { Build::Native } else { Build::Quick };
+    let is_quick = (is_below_scale_one(options) || mentions(&["--help"])) && !mentions(&["datafusion", "polars"]);
+    let kind = if is_quick { Build::Quick } else { Build::Native };
     let mut build = release("planforge-benchmarks", "planforge-benchmarks", kind);
     if !mentions(&["datafusion", "polars", "--bin", "--help"]) {
         // One build of both keeps the cores busier than two, and the harness finds its own done.
@@ -153,7 +156,14 @@ fn bench(options: &[OsString]) -> Result<()> {
     run(&mut build)?;
     let needs_spark = mentions(&["spark", "--client"]);
     let python = needs_spark.then(spark::python).transpose()?.map(|python| (spark::VARIABLE, python));
-    run(command(target()?.join("release").join("planforge-benchmarks")).args(options).envs(python))
+    let quick = is_quick.then_some(("PLANFORGE_QUICK_SETTINGS", QUICK_SETTINGS));
+    run(command(target()?.join("release").join("planforge-benchmarks")).args(options).envs(python).envs(quick))
+}
+
+fn is_below_scale_one(options: &[OsString]) -> bool {
+    let words = options.iter().filter_map(|option| option.to_str()).flat_map(|option| option.splitn(2, '='));
+    let scale = words.skip_while(|word| *word != "--scale").nth(1);
+    scale.and_then(|scale| scale.parse::<f64>().ok()).is_some_and(|scale| scale < 1.0)
 }
 
 fn has(options: &[OsString], words: &[&str]) -> bool {
@@ -183,7 +193,7 @@ fn release(package: &str, name: &str, kind: Build) -> Command {
     let mut build = cargo();
     build.args(["build", "--release", "--locked", "--bin", name]).args(packages.concat());
     match kind {
-        Build::Quick => build.args(["--config", concat!(env!("CARGO_MANIFEST_DIR"), "/../.cargo/quick.toml")]),
+        Build::Quick => build.args(["--config", QUICK_SETTINGS]),
         Build::Native => &mut build,
         Build::WithEngines => build.arg("--all-features"),
     };

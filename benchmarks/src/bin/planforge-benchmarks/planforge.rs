@@ -43,9 +43,11 @@ fn build(with_engines: bool) -> Result<(PathBuf, String)> {
     let kind = if with_engines {
         cargo.arg("--all-features");
         "release build with all features"
+    } else if let Some(settings) = env::var_os("PLANFORGE_QUICK_SETTINGS") {
+        cargo.arg("--config").arg(settings);
+        "quick build, slower than a release build, without the DataFusion and Polars backends"
     } else {
-        cargo.args(["--config", concat!(env!("CARGO_MANIFEST_DIR"), "/../.cargo/quick.toml")]);
-        "quick release build, without the DataFusion and Polars backends"
+        "release build without the DataFusion and Polars backends"
     };
     let messages = tools::read(cargo.arg("--message-format=json-render-diagnostics").stderr(Stdio::inherit()))?;
     let executable = |line| Some(serde_json::from_str::<serde_json::Value>(line).ok()?["executable"].as_str()?.into());
