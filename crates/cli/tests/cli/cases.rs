@@ -5,36 +5,51 @@
 
 use std::panic::catch_unwind;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
-use std::{env, fs};
+use std::process::Command;
+use std::{env, fs, thread};
 
 use planforge::Session;
 use sqllogictest::{Condition, DefaultColumnType, ExpectedError, QueryExpect, Record, SortMode, StatementExpect};
 
 use crate::cells;
+use crate::pyspark::output;
 
-/// Cases name files relative to the working folder, of which a process has one. No other test depends on it.
-static WORKING_FOLDER: Mutex<()> = Mutex::new(());
+/// Set in the process that runs the files, to the remote's address or to nothing.
+const ALONE: &str = "PLANFORGE_CASES_ALONE";
 
 #[test]
 fn native() {
-    run_all("native", None, &[""]);
+    run_all("native", || None, &[""]);
 }
 
 #[cfg(feature = "datafusion")]
 #[test]
 fn datafusion() {
-    run_all("datafusion", None, &[""]);
+    run_all("datafusion", || None, &[""]);
 }
 
 #[cfg(feature = "polars")]
 #[test]
 fn polars() {
-    run_all("polars", None, &[""]);
+    run_all("polars", || None, &[""]);
 }
 
 /// Runs the files in these folders. A remote is slow, and gets only the optimized plans.
-pub fn run_all(backend: &str, remote: Option<&str>, folders: &[&str]) {
+///
+/// Cases name files relative to the working folder, of which a process has one, and the programs that other tests start
+/// inherit it. So the calling test is started again alone, in a process of its own, which does not call `remote`.
+pub fn run_all(backend: &str, remote: fn() -> Option<&'static str>, folders: &[&str]) {
+    if let Ok(url) = env::var(ALONE) {
+        return run_here(backend, Some(url.as_str()).filter(|url| !url.is_empty()), folders);
+    }
+    let mut alone = Command::new(env::current_exe().unwrap());
+    alone.args(["--exact", thread::current().name().unwrap()]).env(ALONE, remote().unwrap_or_default());
+    let printed = output(&mut alone);
+    assert!(printed.contains(" 1 passed;"), "the cases did not run:\n{printed}");
+}
+
+#[expect(clippy::disallowed_methods, reason = "no other test runs in this process")]
+fn run_here(backend: &str, remote: Option<&str>, folders: &[&str]) {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases");
     let is_wanted = |path: &str| match env::var("PLANFORGE_CASES") {
         Ok(text) => path.contains(&text),
@@ -43,7 +58,6 @@ pub fn run_all(backend: &str, remote: Option<&str>, folders: &[&str]) {
     let mut files = files_under(&root);
     files.retain(|file| is_case_file(file) && is_wanted(&file.strip_prefix(&root).unwrap().to_string_lossy()));
     assert!(!files.is_empty(), "there is no case file to run");
-    let _turn = WORKING_FOLDER.lock().unwrap_or_else(PoisonError::into_inner);
     let mut faults = Vec::new();
     for file in &files {
         for mode in ["optimized"].into_iter().chain(remote.is_none().then_some("unoptimized")) {

@@ -22,7 +22,7 @@ fn on_spark(folder: &Folder, arguments: &[&str]) -> Call {
 
 #[test]
 fn cases_pass() {
-    cases::run_all("spark", Some(&SPARK.url), &["jobs/", "traps/"]);
+    cases::run_all("spark", || Some(&SPARK.url), &["jobs/", "traps/"]);
 }
 
 #[test]
