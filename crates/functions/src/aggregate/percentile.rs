@@ -181,7 +181,7 @@ impl Percentile {
         let below = at(place.floor());
         match if place.fract() == 0.0 { below } else { at(place.ceil()) } {
             above if above.equals(below) => below,
-            above => (place.ceil() - place) * below + (place - place.floor()) * above,
+            above => below + place.fract() * (above - below),
         }
     }
 }

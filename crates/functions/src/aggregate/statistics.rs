@@ -143,12 +143,14 @@ struct Comoments {
     y: Moments,
     x: Moments,
     products: f64,
+    /// The squares of `y` and of `x` again, but rounded as the products are, so that a column's correlation with itself is 1.
+    spreads: [f64; 2],
 }
 
 impl Comoments {
     fn correlation(self) -> Option<f64> {
-        let spread = (self.y.squares * self.x.squares).sqrt();
-        (spread != 0.0).then(|| self.products / spread)
+        let spread = (self.spreads[0] * self.spreads[1]).sqrt();
+        (spread != 0.0 && !self.spreads.contains(&0.0)).then(|| self.products / spread)
     }
 
     fn slope(self) -> Option<f64> {
@@ -170,7 +172,7 @@ impl Sums for Comoments {
             Some(sums.y.mean - sums.slope()? * sums.x.mean)
         }),
         ("regr_r2", &[], "That line's coefficient of determination.", |sums| {
-            (sums.x.squares != 0.0).then(|| sums.correlation().map_or(1.0, |correlation| correlation * correlation))
+            (sums.spreads[1] != 0.0).then(|| sums.correlation().map_or(1.0, |correlation| correlation * correlation))
         }),
         ("regr_sxx", &[], "The sum of the squared deviations of `x`, over pairs `(y, x)`.", |sums| {
             Some(sums.x.squares)
@@ -184,17 +186,21 @@ impl Sums for Comoments {
     #[inline]
     fn add(self, y: f64, x: f64) -> Comoments {
         let (new_y, new_x) = (self.y.add(y, y), self.x.add(x, x));
-        Comoments { y: new_y, x: new_x, products: self.products + (y - self.y.mean) * (x - new_x.mean) }
+        let (before, after) = ([y - self.y.mean, x - self.x.mean], [y - new_y.mean, x - new_x.mean]);
+        let spreads = [0, 1].map(|side| self.spreads[side] + before[side] * after[side]);
+        Comoments { y: new_y, x: new_x, products: self.products + before[0] * after[1], spreads }
     }
 
     fn merge(self, other: Comoments) -> Comoments {
         let (y, x) = (self.y.merge(other.y), self.x.merge(other.x));
-        let between = (other.y.mean - self.y.mean) * ((other.x.mean - self.x.mean) / x.count);
-        Comoments { y, x, products: self.products + other.products + between * self.count() * other.count() }
+        let gaps = [other.y.mean - self.y.mean, other.x.mean - self.x.mean];
+        let between = |one: usize, another: usize| gaps[one] * (gaps[another] / x.count) * self.count() * other.count();
+        let spreads = [0, 1].map(|side| self.spreads[side] + other.spreads[side] + between(side, side));
+        Comoments { y, x, products: self.products + other.products + between(0, 1), spreads }
     }
 
     fn fields(&mut self) -> impl Iterator<Item = &mut f64> {
-        self.y.fields().chain(self.x.fields()).chain([&mut self.products])
+        self.y.fields().chain(self.x.fields()).chain([&mut self.products]).chain(&mut self.spreads)
     }
 
     fn count(self) -> f64 {

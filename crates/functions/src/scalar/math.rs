@@ -1,4 +1,7 @@
 //! Functions of doubles, and random numbers. Outside its domain a logarithm is NULL, and any other function NaN.
+//!
+//! Powers and logarithms come from `libm`, whose last digit is that of Java's `StrictMath` far more often than the
+//! system's is. It matters, since `ceil(log(3, x))` turns a last digit into a whole number.
 
 use std::f64::consts::{E, LN_2, PI};
 use std::fmt::Write;
@@ -21,22 +24,24 @@ pub(super) fn definitions() -> Vec<Definition> {
         generic("e", 0..=0, "Euler's number.", |_, _| Ok(Expr::literal(Value::Float(E), Float64))),
         unary("sqrt", "The square root.").kernel(|call| call.map(f64::sqrt)),
         unary("cbrt", "The cube root.").kernel(|call| call.map(f64::cbrt)),
-        unary("exp", "e to a power.").kernel(|call| call.map(f64::exp)),
+        unary("exp", "e to a power.").kernel(|call| call.map(libm::exp)),
         unary("expm1", "e to a power, less 1.").kernel(|call| call.map(f64::exp_m1)),
         binary("power", "The first number to the power of the second.").aliases(&["pow"]).kernel(|call| {
             // C gives 1 for these, and Java NaN.
-            call.zip(|x: f64, y: f64| if x.abs() == 1.0 && !y.is_finite() { f64::NAN } else { x.powf(y) })
+            call.zip(|x: f64, y: f64| if x.abs() == 1.0 && !y.is_finite() { f64::NAN } else { libm::pow(x, y) })
         }),
-        logarithm("ln", "The natural logarithm.").kernel(|call| above(call, 0.0, f64::ln)),
+        logarithm("ln", "The natural logarithm.").kernel(|call| above(call, 0.0, libm::log)),
         logarithm("log10", "The logarithm to base 10.").kernel(|call| above(call, 0.0, f64::log10)),
-        logarithm("log2", "The logarithm to base 2.").kernel(|call| above(call, 0.0, |x| x.ln() / LN_2)),
+        logarithm("log2", "The logarithm to base 2.").kernel(|call| above(call, 0.0, |x| libm::log(x) / LN_2)),
         logarithm("log1p", "The natural logarithm of 1 more.").kernel(|call| above(call, -1.0, f64::ln_1p)),
         binary("log", "The logarithm of the last argument, to the base of the first or else to base e.")
             .arity(1..=2)
             .nulls(Nulls::StrictAndPartial)
             .kernel(|call| match call.args.len() {
-                1 => above(call, 0.0, f64::ln),
-                _ => call.try_zip(|base: f64, x: f64| (!(x <= 0.0 || base <= 0.0)).then(|| x.log(base))).or_null(),
+                1 => above(call, 0.0, libm::log),
+                _ => call
+                    .try_zip(|base: f64, x: f64| (!(x <= 0.0 || base <= 0.0)).then(|| libm::log(x) / libm::log(base)))
+                    .or_null(),
             }),
         unary("sin", "The sine of an angle in radians.").kernel(|call| call.map(f64::sin)),
         unary("cos", "The cosine.").kernel(|call| call.map(f64::cos)),
@@ -52,8 +57,10 @@ pub(super) fn definitions() -> Vec<Definition> {
         unary("sinh", "The hyperbolic sine.").kernel(|call| call.map(f64::sinh)),
         unary("cosh", "The hyperbolic cosine.").kernel(|call| call.map(f64::cosh)),
         unary("tanh", "The hyperbolic tangent.").kernel(|call| call.map(f64::tanh)),
-        unary("asinh", "The inverse hyperbolic sine.").kernel(|call| call.map(f64::asinh)),
-        unary("acosh", "The inverse hyperbolic cosine.").kernel(|call| call.map(f64::acosh)),
+        // The standard library's two overflow on the largest doubles. `libm::acosh` gives a number for some negative ones.
+        unary("asinh", "The inverse hyperbolic sine.").kernel(|call| call.map(libm::asinh)),
+        unary("acosh", "The inverse hyperbolic cosine.")
+            .kernel(|call| call.map(|x: f64| if x < 1.0 { f64::NAN } else { libm::acosh(x) })),
         unary("atanh", "The inverse hyperbolic tangent.").kernel(|call| call.map(|x: f64| 0.5 * (x.ln_1p() - (-x).ln_1p()))),
         unary("degrees", "Radians as degrees.").kernel(|call| call.map(f64::to_degrees)),
         unary("radians", "Degrees as radians.").kernel(|call| call.map(f64::to_radians)),
@@ -149,7 +156,7 @@ fn width_bucket(call: &Call) -> Result<ArrayRef> {
         is_valid.then(|| match value {
             _ if value < first => 0,
             _ if value >= last => count + 1,
-            _ => ((count as f64 * (value - first) / (last - first)) as i64).saturating_add(1),
+            _ => ((count as f64 * (value - first) / (last - first)) as i64).wrapping_add(1),
         })
     })
     .or_null()

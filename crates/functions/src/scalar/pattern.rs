@@ -61,7 +61,7 @@ fn test(call: &Call, test: impl Fn(&[u8], &[u8]) -> bool) -> Result<ArrayRef> {
 fn like(args: Vec<Expr>, mode: EvalMode) -> Result<Expr> {
     let mut args: Vec<Expr> = args.into_iter().map(|arg| implicit("like", arg, &Text, mode)).collect::<Result<_>>()?;
     if let Some(escape) = args.get(2) {
-        match constant("like", escape)? {
+        match constant("like", escape).unwrap_or(Value::Null) {
             Value::String(escape) if &*escape == "\\" => args.truncate(2),
             Value::String(escape) if escape.chars().count() == 1 => {
                 args[2] = Expr::literal(Value::String(escape), Text)
@@ -69,7 +69,7 @@ fn like(args: Vec<Expr>, mode: EvalMode) -> Result<Expr> {
             _ => {
                 return Err(Error::new(
                     "INVALID_ESCAPE_CHAR",
-                    format!("The escape must be one character, not {escape}."),
+                    format!("The escape must be one constant character, not {escape}."),
                 ));
             }
         }

@@ -249,7 +249,7 @@ fn overlay(call: &Call) -> Result<ArrayRef> {
     rewrite(call, |row, text, out| {
         let (patch, position) = (patches.at(row), positions.at(row));
         let length = if lengths.at(row) < 0 { patch.chars().count() as i32 } else { lengths.at(row) };
-        let after = part(text, position.wrapping_add(length), i32::MAX);
-        out.extend([part(text, 1, position.wrapping_sub(1)), patch, after]);
+        let after = part(text, position.saturating_add(length).max(-i32::MAX), i32::MAX);
+        out.extend([part(text, 1, position.saturating_sub(1)), patch, after]);
     })
 }
